@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.24)
+project(frit VERSION 0.1.0 LANGUAGES C CXX)
+
+option(FRIT_CPU "Build the cpu back end, which needs MLIR and LLVM 19" ON)
+option(FRIT_MODELS "Build file formats, tokenizers, models and the frit program" ON)
+option(FRIT_PYTHON "Build the Python extension" OFF)
+option(FRIT_TESTS "Build the C++ tests" OFF)
+option(FRIT_WERROR "Treat compiler warnings as errors" OFF)
+
+include(cmake/settings.cmake)
+
+# Everything up to `transform` and `nn` needs the standard library alone.
+frit_sources(core_sources src/dtype src/kernel src/shader src/graph src/device src/lower src/schedule
+             src/runtime src/ops src/transform src/nn)
+add_library(frit_core SHARED ${core_sources})
+add_library(frit::core ALIAS frit_core)
+frit_target(frit_core)
+target_compile_features(frit_core PUBLIC cxx_std_20)
+target_include_directories(frit_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                            $<INSTALL_INTERFACE:include>)
+target_link_libraries(frit_core PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+frit_backend(reference)
+if(FRIT_CPU)
+  include(cmake/cpu.cmake)
+endif()
+
+if(FRIT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

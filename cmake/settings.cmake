@@ -1,0 +1,52 @@
+# Compiler settings, and the functions that apply them.
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+# Hot loops are generated at run time, so -O3 would only lengthen the build.
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
+
+find_package(Threads REQUIRED)
+
+find_program(FRIT_CCACHE ccache)
+if(FRIT_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # Relative paths let checkouts in different folders share their objects.
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+                                  CCACHE_NOHASHDIR=1 ${FRIT_CCACHE})
+endif()
+
+# Sets `result` to the C++ sources under the given folders.
+function(frit_sources result)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
+  list(TRANSFORM ARGN APPEND /*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
+# Gives `target` the project's warnings, floating-point rules and internal headers.
+function(frit_target target)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
+                                           -fvisibility-inlines-hidden $<$<BOOL:${FRIT_WERROR}>:-Werror>)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    # GCC 12 reports overlaps that cannot happen inside std::string's operator+.
+    target_compile_options(${target} PRIVATE -fno-semantic-interposition -Wno-restrict)
+  endif()
+endfunction()
+
+# Builds src/backends/`name` as the library that `Device(name)` loads.
+function(frit_backend name)
+  frit_sources(sources src/backends/${name})
+  add_library(frit_backend_${name} MODULE ${sources})
+  frit_target(frit_backend_${name})
+  target_link_libraries(frit_backend_${name} PRIVATE frit_core)
+  set_property(GLOBAL APPEND PROPERTY FRIT_BACKENDS frit_backend_${name})
+endfunction()

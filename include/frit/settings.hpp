@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+namespace frit {
+
+/// How many threads a CPU kernel may use: `FRIT_THREADS`, else the cores that affinity and cgroup quota allow.
+int thread_count();
+void set_thread_count(int count);
+
+/// Whether operations are fused. It is on unless `FRIT_FUSION=0`; off, each operation is a kernel.
+bool fusion_enabled();
+void set_fusion_enabled(bool enabled);
+
+/// Where machine code is cached: `FRIT_CACHE_DIR`, else `frit` in the XDG cache. Empty turns the cache off.
+std::string cache_dir();
+void set_cache_dir(const std::string& path);
+
+}  // namespace frit

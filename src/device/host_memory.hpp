@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "graph/storage.hpp"
+
+namespace frit::device {
+
+/// Uninitialised host memory from the pool, aligned to a cache line. Throws an `Error` if there is none.
+std::shared_ptr<graph::Buffer> allocate_host(std::size_t bytes);
+
+/// Host memory that `owner` keeps alive. It is never written.
+std::shared_ptr<graph::Buffer> borrow_host(const void* address, std::size_t bytes, std::shared_ptr<const void> owner);
+
+}  // namespace frit::device

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "frit/detail/value.hpp"
+#include "frit/device.hpp"
+#include "graph/operation.hpp"
+#include "graph/program.hpp"
+#include "graph/storage.hpp"
+
+namespace frit::graph {
+
+/// What a `call` node has beyond other nodes.
+struct Call {
+  std::shared_ptr<const Program> callee;
+  /// Its `result` nodes, which are evaluated together. Each clears its entry as it dies, under `graph_mutex`.
+  std::vector<Node*> results;
+};
+
+/// A value in the lazy graph: an operation that is pending, or its stored result.
+struct Node {
+  /// Handles in the low half and reading nodes in the high half: one word, so that both are seen at one instant.
+  static constexpr std::uint64_t one_handle = 1, one_reader = std::uint64_t{1} << 32;
+
+  Node(Operation operation, Device device) noexcept : operation(std::move(operation)), device(device) {}
+
+  DType dtype() const noexcept { return operation.dtype; }
+  const Shape& shape() const noexcept { return operation.shape; }
+  /// Once true, `storage` is set and stays as it is.
+  bool stored() const noexcept { return is_stored.load(std::memory_order_acquire); }
+
+  std::atomic<std::uint64_t> references = one_handle;
+  const Operation operation;
+  const Device device;
+  /// Whether it depends on the argument of a function that is being traced. It then has no data.
+  bool traced = false;
+  std::atomic<bool> is_stored = false;
+  /// Of a pending node: the longest chain of pending nodes that ends in it, and the stored bytes that it pins.
+  std::int32_t depth = 0;
+  std::int64_t pinned_bytes = 0;
+  Storage storage;
+
+  // The rest is guarded by `graph_mutex` once the node has been handed out.
+  detail::SmallVector<Node*, 3> inputs;  ///< Dropped when the node is stored.
+  std::unique_ptr<Call> call;
+  bool claimed = false;    ///< An evaluation is computing it.
+  bool revisited = false;  ///< An earlier evaluation computed it and did not store it.
+  int position = 0;        ///< Its place in the walk numbered `walk`.
+  std::uint64_t walk = 0;
+};
+
+std::mutex& graph_mutex();
+
+/// Another handle to a node that is known to be alive.
+Value share(Node* node) noexcept;
+
+/// Drops one handle or reader, and frees whatever dies with it without recursing. Call without `graph_mutex`.
+void release(Node* node, std::uint64_t reference) noexcept;
+
+}  // namespace frit::graph

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "graph/operation.hpp"
+
+namespace frit::graph {
+
+struct Program;
+
+/// One operation of a `Program`.
+struct Instruction {
+  Operation operation;
+  detail::SmallVector<int, 4> inputs;  ///< Positions of earlier instructions.
+  int binding = -1;                    ///< Of `input` and `scalar`: its place among the bound values.
+  std::shared_ptr<const Program> callee;
+};
+
+/// What is known of a program's input before it is bound.
+struct ProgramInput {
+  Strides strides;
+  bool donated = false;  ///< Its whole buffer may be overwritten.
+};
+
+struct ProgramOutput {
+  int instruction = 0;
+  /// False if the value is wanted only when it reaches memory anyway.
+  bool required = true;
+};
+
+/// A graph laid out in an order that can be run, apart from any data.
+struct Program {
+  std::vector<Instruction> instructions;
+  std::vector<ProgramInput> inputs;
+  int scalar_count = 0;
+  std::vector<ProgramOutput> outputs;
+  std::uint64_t identity = 0;  ///< Of a callee: a number that no other program has had.
+};
+
+/// `program` with each `call` replaced by its callee's instructions.
+Program inline_calls(Program program);
+
+std::string to_string(const Program& program);
+
+}  // namespace frit::graph

@@ -1,0 +1,136 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "frit/detail/small_vector.hpp"
+#include "frit/dtype.hpp"
+
+/// Kernel IR: typed single-assignment values, mutable variables, and structured control flow.
+namespace frit::kernel {
+
+/// A scalar, a vector or a pointer. Elements are bool, integers, f32 and f64. Bool lives only in registers, and
+/// f16 only as the operand or result of `convert` and `bitcast` on targets that have it.
+struct Type {
+  DType element;
+  int lanes = 1;
+  bool pointer = false;
+
+  friend bool operator==(const Type&, const Type&) = default;
+};
+
+/// Unless noted, operands and result have one type. Integers wrap, and floats round as IEEE 754 says.
+enum class Opcode : std::uint8_t {
+  // Sources.
+  parameter,   // The kernel's parameter number `immediate`.
+  constant,    // The bits in `immediate`, in every lane.
+  lane_index,  // 0, 1, 2... across the lanes.
+  task_index,  // i64: which of the launch's tasks this is.
+  // Arithmetic.
+  add,
+  subtract,
+  multiply,
+  divide,     // Integers truncate; a zero divisor and MIN / -1 are undefined.
+  remainder,  // Integers only, likewise.
+  fma,
+  negate,  // Floats only, as are those down to `round`.
+  abs,
+  sqrt,
+  floor,
+  ceil,
+  trunc,
+  round,  // Ties to even.
+  bit_and,
+  bit_or,
+  bit_xor,
+  shift_left,   // A count outside [0, width) gives an unspecified value.
+  shift_right,  // Arithmetic for signed types.
+  equal,        // Comparisons give bool. All but `not_equal` are false for NaN.
+  not_equal,
+  less,
+  less_equal,
+  select,   // (bool, T, T)
+  convert,  // By value; bool is 0 or 1, and is never the result. A float out of an integer's range is unspecified.
+  bitcast,  // Between types of one total size.
+  // Lanes.
+  splat,
+  extract,  // Lane `immediate`.
+  insert,   // (vector, scalar) at lane `immediate`.
+  shuffle,  // Picks from the lanes of two vectors by `Kernel::lists[immediate]`.
+  any,      // Whether any lane of a bool vector is set.
+  // Memory. Indices count elements, and are i64.
+  advance,   // (pointer, index)
+  scratch,   // (byte offset): a pointer into memory that this task has to itself.
+  array,     // A pointer to `immediate` elements that are private to this task.
+  table,     // A pointer to constant elements, whose bits are `Kernel::lists[immediate]`.
+  load,      // (pointer, index[, count]): consecutive elements. Lanes from `count` on are not read, and are 0.
+  store,     // (pointer, index, value[, count])
+  prefetch,  // (pointer, index), which need not be valid.
+  // Variables.
+  variable,  // (initial value)
+  read,      // (variable)
+  write,     // (variable, value)
+  // Control.
+  loop,    // (begin, end, step > 0) over `blocks[0]`. Its value is the counter.
+  branch,  // (bool): `blocks[0]` if true, else `blocks[1]`.
+  call,    // `Kernel::routines[immediate]`, on the operands.
+};
+
+struct OpcodeFacts {
+  std::string_view name;
+  bool has_value;
+  bool pure;  ///< It depends on its operands alone, so it may be shared, moved and dropped.
+};
+const OpcodeFacts& facts(Opcode opcode);
+
+/// The position of an instruction in `Kernel::instructions`, and so the name of its value.
+using Id = int;
+
+struct Instruction {
+  Opcode opcode;
+  Type type;
+  detail::SmallVector<Id, 4> operands;
+  std::int64_t immediate = 0;
+  std::array<int, 2> blocks = {-1, -1};
+};
+
+/// Where a launch finds a kernel's argument.
+enum class ParameterKind : std::uint8_t {
+  buffer,  // A pointer.
+  scalar,  // A user's number, bound at each run, as its stored bits.
+  size,    // An i64 that is fixed by the plan.
+};
+
+struct Parameter {
+  ParameterKind kind;
+  int index;  ///< Among the launch's arguments of that kind.
+  Type type;
+};
+
+/// A function that is launched over tasks, or a routine that kernels call with its parameters in order.
+/// Routines are compiled once and shared, which keeps the compilation of a template's many epilogues short.
+struct Kernel {
+  std::string name;
+  bool is_routine = false;
+  std::vector<Parameter> parameters;
+  std::vector<Instruction> instructions;
+  std::vector<std::vector<Id>> blocks;  ///< The first is the body.
+  std::vector<std::vector<std::int64_t>> lists;
+  std::vector<std::shared_ptr<const Kernel>> routines;
+};
+
+std::string to_string(const Type& type);
+/// The text form.
+std::string to_string(const Kernel& kernel);
+
+/// Throws an `Error` that names the first instruction to break a rule above.
+void verify(const Kernel& kernel);
+
+/// Drops instructions whose values are never used.
+Kernel remove_dead_code(Kernel kernel);
+
+}  // namespace frit::kernel

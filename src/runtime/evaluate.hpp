@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "graph/node.hpp"
+
+namespace frit::runtime {
+
+/// Submits the work that stores each of `values`, which may be on several devices. Throws for a traced value.
+void evaluate(std::span<const graph::Value> values);
+
+/// Evaluates `values` and waits for their devices.
+void evaluate_and_wait(std::span<const graph::Value> values);
+
+/// Evaluates `value`, throws if it depends on an index that was out of range, and gives its storage, in any layout.
+const graph::Storage& read(const graph::Value& value);
+
+/// A value equal to `value` that is stored in row-major order; `value` itself if that is.
+graph::Value contiguous(const graph::Value& value);
+
+/// The backstop on laziness: evaluates `value` if too many nodes or bytes hang on it.
+void bound_pending(const graph::Value& value);
+
+/// The kernels that `evaluate` would run: as kernel IR if `target` is empty, else as source in that language.
+std::string explain(std::span<const graph::Value> values, std::string_view target);
+
+}  // namespace frit::runtime

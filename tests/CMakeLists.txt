@@ -1,0 +1,22 @@
+find_package(GTest REQUIRED)
+
+# One program for each folder, named after it.
+function(frit_tests folder library)
+  frit_sources(sources tests/${folder})
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${folder}_tests ${sources})
+  frit_target(${folder}_tests)
+  target_compile_options(${folder}_tests PRIVATE -O0)
+  target_include_directories(${folder}_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${folder}_tests PRIVATE ${library} GTest::gmock GTest::gtest_main)
+  get_property(backends GLOBAL PROPERTY FRIT_BACKENDS)
+  add_dependencies(${folder}_tests ${backends})
+  add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
+  set_tests_properties(${folder} PROPERTIES ENVIRONMENT FRIT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
+endfunction()
+
+foreach(folder dtype kernel graph device schedule runtime ops transform nn)
+  frit_tests(${folder} frit::core)
+endforeach()
