@@ -1,0 +1,30 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "frit/tensor.hpp"
+#include "frit/tree.hpp"
+
+namespace frit {
+
+namespace detail {
+void eval_leaves(std::span<const Tensor> tensors);
+std::string explain_leaves(std::span<const Tensor> tensors, std::string_view target);
+}  // namespace detail
+
+/// Computes every tensor in `trees`, together, and waits.
+template <class... Trees>
+void eval(const Trees&... trees) {
+  detail::eval_leaves(leaves(trees...));
+}
+
+/// The kernels that `eval(tree)` would run, as text. With a `target` such as `mlir` it gives their source.
+template <class Tree>
+std::string explain(const Tree& tree, std::string_view target = {}) {
+  return detail::explain_leaves(leaves(tree), target);
+}
+
+}  // namespace frit
