@@ -1,0 +1,17 @@
+#pragma once
+
+#include "frit/device.hpp"
+#include "frit/dtype.hpp"
+#include "frit/element.hpp"
+#include "frit/error.hpp"
+#include "frit/eval.hpp"
+#include "frit/host_buffer.hpp"
+#include "frit/nn/functions.hpp"
+#include "frit/ops.hpp"
+#include "frit/random.hpp"
+#include "frit/scalar.hpp"
+#include "frit/settings.hpp"
+#include "frit/shape.hpp"
+#include "frit/stats.hpp"
+#include "frit/tensor.hpp"
+#include "frit/tree.hpp"

@@ -1,0 +1,203 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <iosfwd>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "frit/detail/value.hpp"
+#include "frit/device.hpp"
+#include "frit/error.hpp"
+#include "frit/host_buffer.hpp"
+#include "frit/scalar.hpp"
+#include "frit/shape.hpp"
+
+namespace frit {
+
+class Index;
+class Operand;
+class Selection;
+
+/// An immutable array on a device. Copies are cheap. Operations are recorded, and run when a value is read.
+class Tensor {
+ public:
+  /// An empty handle. It stands for "none" where a tensor is optional, and any other use of it throws.
+  Tensor() = default;
+  /// Takes over `buffer`, with no copy on a device that computes in host memory.
+  explicit Tensor(HostBuffer buffer, std::optional<Device> device = {});
+  /// For frit's own use.
+  explicit Tensor(graph::Value value) noexcept : value_(std::move(value)) {}
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) noexcept = default;
+  // Only a named handle can be rebound, so that `x[0][1] = y` does not compile and do nothing.
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & noexcept = default;
+
+  /// False for an empty handle.
+  bool defined() const noexcept { return static_cast<bool>(value_); }
+
+  DType dtype() const;
+  Device device() const;
+  const Shape& shape() const;
+  /// The size of one axis. A negative axis counts from the last.
+  std::int64_t shape(int axis) const;
+  /// The number of axes.
+  int ndim() const;
+  /// The number of elements.
+  std::int64_t size() const;
+
+  /// The transpose of a matrix.
+  Tensor T() const;
+  /// The last two axes swapped.
+  Tensor mT() const;
+  /// The same values on `device`.
+  Tensor to(Device device) const;
+
+  /// The only element.
+  Scalar item() const;
+  /// The only element. Throws unless its dtype is that of `E`.
+  template <Element E>
+  E item() const {
+    detail::expect_dtype(dtype_of<E>, dtype());
+    return item().to<E>();
+  }
+  /// The elements in row-major order. Throws unless their dtype is that of `E`.
+  template <Element E>
+  std::vector<E> to_vector() const {
+    detail::expect_dtype(dtype_of<E>, dtype());
+    const HostBuffer host = to_host();
+    const std::span<const E> elements = host.as<E>();
+    return std::vector<E>(elements.begin(), elements.end());
+  }
+  /// A copy of the elements in row-major order.
+  HostBuffer to_host() const;
+  /// The elements where they lie, in any layout, or a copy if the device's memory is not the host's. frit
+  /// never overwrites memory that it has shown this way.
+  HostView host_view() const;
+
+  /// NumPy's indexing: `x[0]`, `x[mask]`, `x[{Slice{1, 3}, ellipsis, newaxis}]`.
+  Tensor operator[](const Index& index) const&;
+  Tensor operator[](std::initializer_list<Index> indices) const&;
+  /// The same, and the result can be assigned to: `x[0] = 1` is `x.set({0}, 1)`.
+  Selection operator[](const Index& index) &;
+  Selection operator[](std::initializer_list<Index> indices) &;
+  /// The part that `indices` select.
+  Tensor get(std::span<const Index> indices) const;
+  /// Rebinds this handle to a tensor whose selected part is `value`, broadcast and converted to this dtype.
+  /// Unlike `x[mask] = 0`, `x.set({mask}, 0)` does not read the mask.
+  void set(std::span<const Index> indices, const Operand& value) &;
+  void set(std::initializer_list<Index> indices, const Operand& value) &;
+
+  /// The node of the graph, for frit's own use. Throws for an empty handle.
+  const graph::Value& value() const {
+    if (!value_) fail_empty();
+    return value_;
+  }
+
+ private:
+  [[noreturn]] static void fail_empty();
+
+  graph::Value value_;
+};
+
+/// A parameter that takes a tensor or a host number. It refers to the tensor, so it must not outlive the
+/// call.
+class Operand {
+ public:
+  Operand(const Tensor& tensor) noexcept : tensor_(&tensor) {}
+  Operand(const Scalar& scalar) noexcept : scalar_(scalar) {}
+  template <class T>
+    requires std::is_arithmetic_v<T> || ComplexElement<T>
+  Operand(T number) noexcept : scalar_(number) {}
+
+  bool is_tensor() const noexcept { return tensor_ != nullptr; }
+  const Tensor& tensor() const noexcept { return *tensor_; }
+  const Scalar& scalar() const noexcept { return scalar_; }
+
+ private:
+  const Tensor* tensor_ = nullptr;
+  Scalar scalar_;
+};
+
+/// Python's `start:stop:step`: `Slice{}`, `Slice{1, 3}`, `Slice{.stop = 3}`, `Slice{.step = -1}`.
+struct Slice {
+  std::optional<std::int64_t> start = {};
+  std::optional<std::int64_t> stop = {};
+  std::int64_t step = 1;
+};
+
+/// As an index, all the axes that no other index names.
+inline constexpr struct Ellipsis {
+} ellipsis;
+
+/// As an index, a new axis of size 1.
+inline constexpr struct NewAxis {
+} newaxis;
+
+/// What selects along an axis: an integer, a slice, `ellipsis`, `newaxis`, or a tensor of integers or bools.
+class Index {
+ public:
+  using Choice = std::variant<std::int64_t, Slice, Ellipsis, NewAxis, Tensor>;
+
+  template <IntElement T>
+  Index(T position) noexcept : choice_(static_cast<std::int64_t>(position)) {}
+  Index(const Slice& slice) noexcept : choice_(slice) {}
+  Index(Ellipsis tag) noexcept : choice_(tag) {}
+  Index(NewAxis tag) noexcept : choice_(tag) {}
+  Index(Tensor tensor) noexcept : choice_(std::move(tensor)) {}
+
+  const Choice& choice() const noexcept { return choice_; }
+
+ private:
+  Choice choice_;
+};
+
+/// What indexing a mutable tensor gives: the selected part. Assigning to it at once updates that tensor.
+class Selection : public Tensor {
+ public:
+  Selection(Tensor& whole, std::span<const Index> indices);
+  Selection(const Selection&) = default;
+
+  void operator=(const Operand& value) &&;
+  void operator=(const Selection& value) && { std::move(*this) = Operand(value); }
+  void operator+=(const Operand& value) &&;
+  void operator-=(const Operand& value) &&;
+  void operator*=(const Operand& value) &&;
+  void operator/=(const Operand& value) &&;
+  /// Once it has a name it is a tensor like any other, and this rebinds it alone.
+  Selection& operator=(const Tensor& value) &;
+  Selection& operator=(const Selection& value) & { return *this = static_cast<const Tensor&>(value); }
+
+ private:
+  Tensor* whole_;
+  std::vector<Index> indices_;
+};
+
+/// The axes that an operation works on: one, a list, or by default all. Negative ones count from the last.
+class Axes {
+ public:
+  Axes() = default;
+  Axes(int axis) : all_(false), list_{axis} {}
+  Axes(std::initializer_list<int> axes) : all_(false), list_(axes) {}
+  Axes(std::span<const int> axes) : all_(false), list_(axes) {}
+  Axes(const std::vector<int>& axes) : all_(false), list_(axes) {}
+
+  bool all() const noexcept { return all_; }
+  std::span<const int> list() const noexcept { return {list_.data(), list_.size()}; }
+
+ private:
+  bool all_ = true;
+  detail::SmallVector<int, 4> list_;
+};
+
+/// The elements as NumPy's `str` lays them out, with the middle of a large tensor left out.
+std::string to_string(const Tensor& x);
+/// The same as `Tensor([1., 2.], dtype=f32)`, with the device unless it is the default.
+std::string repr(const Tensor& x);
+std::ostream& operator<<(std::ostream& stream, const Tensor& x);
+
+}  // namespace frit
