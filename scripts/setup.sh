@@ -1,0 +1,100 @@
+# shellcheck shell=bash
+# Installs what ./dev needs: system packages, and a Python virtual environment outside the checkout.
+
+state=${XDG_CACHE_HOME:-$HOME/.cache}/frit-dev
+venv=${FRIT_VENV:-$state/venv}
+python=$venv/bin/python
+
+# What needs it, the Debian and Ubuntu package, and how to tell on another system that it is there.
+packages="
+program  g++                   has_command c++
+program  cmake                 has_command cmake
+program  ninja-build           has_command ninja
+program  ccache                true
+program  lld-19                true
+program  llvm-19-dev           has_llvm_header llvm/IR/Module.h
+program  libmlir-19-dev        has_llvm_header mlir/IR/Builders.h
+program  mlir-19-tools         true
+program  libzstd-dev           has_header zstd.h
+program  zlib1g-dev            has_header zlib.h
+program  nlohmann-json3-dev    has_header nlohmann/json.hpp
+program  libcli11-dev          has_header CLI/CLI.hpp
+program  libpcre2-dev          has_header pcre2.h
+program  libutf8proc-dev       has_header utf8proc.h
+program  libcurl4-openssl-dev  has_header curl/curl.h
+program  ca-certificates       true
+test     libgtest-dev          has_header gtest/gtest.h
+test     libgmock-dev          has_header gmock/gmock.h
+test     python3-venv          has_command python3
+test     python3-dev           has_command python3-config
+lint     clang-format-19       has_command clang-format-19
+lint     clang-tidy-19         has_command clang-tidy-19
+"
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+die() {
+  printf 'dev: %s\n' "$*" >&2
+  exit 1
+}
+
+has_command() { command -v "$1" >/dev/null; }
+
+has_header() { printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$1" | "${CXX:-c++}" -E -x c++ - &>/dev/null; }
+
+has_llvm_header() {
+  local config
+  for config in llvm-config-19 llvm-config; do
+    [[ $("$config" --version 2>/dev/null) == 19.* && -f $("$config" --includedir)/$1 ]] && return
+  done
+  return 1
+}
+
+has_package() { [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null) == installed* ]]; }
+
+# Whether this system's archive has every package above: Debian 12 or later, or Ubuntu 24.04 or later.
+can_install() (
+  # shellcheck disable=SC1091
+  source /etc/os-release 2>/dev/null || exit 1
+  version=${VERSION_ID:-99} # Debian's testing and unstable have none.
+  [[ ${ID:-} == debian && ${version%%.*} -ge 12 || ${ID:-} == ubuntu && ${version%%.*} -ge 24 ]]
+)
+
+as_root() {
+  if ((EUID == 0)); then
+    "$@"
+  else
+    has_command sudo || die "sudo is missing; run this as root: $*"
+    sudo "$@"
+  fi
+}
+
+# Installs the missing packages of the given groups or, on another system, names them and stops.
+install_packages() {
+  local missing=() installs=false group package probe argument
+  can_install && installs=true
+  while read -r group package probe argument; do
+    [[ -n $group && " $* " == *" $group "* ]] || continue
+    if $installs; then has_package "$package"; else "$probe" "$argument"; fi || missing+=("$package")
+  done <<<"$packages"
+  ((${#missing[@]})) || return 0
+  $installs || die "install this system's equivalent of these Debian packages, then run again: ${missing[*]}"
+  say "Installing with apt-get: ${missing[*]}"
+  as_root apt-get update -qq >&2
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >&2
+}
+
+# Installs requirements/NAME.txt for each name, unless that very file was installed before.
+install_requirements() {
+  if [[ ! -x $venv/bin/pip ]] || ! "$python" -c '' 2>/dev/null; then
+    say "Making a Python virtual environment in $venv"
+    python3 -m venv "$venv"
+  fi
+  local name
+  for name; do
+    cmp -s "requirements/$name.txt" "$venv/$name.installed" && continue
+    say "Installing requirements/$name.txt in $venv"
+    "$python" -m pip install --quiet --no-compile --disable-pip-version-check -r "requirements/$name.txt" >&2
+    cp "requirements/$name.txt" "$venv/$name.installed"
+  done
+}
