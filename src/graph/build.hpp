@@ -51,9 +51,9 @@ Value concat(std::span<const Value> parts, int axis);
 Value update(const Value& base, const Value& patch, const Shape& starts, const Shape& steps,
              const Value& shift = {}, int shift_axis = 0);
 
-/// Combines the axes whose bits are set in `axes` with `add`, `multiply`, `maximum` or `minimum`, in the dtype
-/// of `x`: bool, an integer, f32 or f64. None of those axes is empty. `shape` is the result's, with or without
-/// them as 1. Attributes: `axes`.
+/// Combines the axes whose bits are set in `axes` with `add`, `multiply`, `maximum` or `minimum`, in the
+/// dtype of `x`: bool, an integer, f32 or f64. None of those axes is empty. `shape` is the result's, with or
+/// without them as 1. Attributes: `axes`.
 Value reduce(ScalarOp op, const Value& x, std::uint32_t axes, Shape shape);
 
 /// The inclusive running `reduce` along `axis`. Attributes: `axis`.
@@ -63,35 +63,37 @@ Value scan(ScalarOp op, const Value& x, int axis);
 /// gives the values, or their places as i64. Attributes: `descending`, `places`.
 Value sort(const Value& x, bool descending, bool places);
 
-/// i64 `indices` brought into [0, `limit`), where `limit` is at least 1: with `wrap`, negative ones count from
-/// the end. One out of range becomes 0, and reading anything that depends on it throws.
-/// Attributes: `limit`, `wrap`.
+/// i64 `indices` brought into [0, `limit`), where `limit` is at least 1: with `wrap`, negative ones count
+/// from the end. One out of range becomes 0, and reading anything that depends on it throws. Attributes:
+/// `limit`, `wrap`.
 Value check_index(const Value& indices, std::int64_t limit, bool wrap);
 
-/// result[i, j, k] = x[i, indices[i, j, k], k] for `axis` 1. `indices` are i64, in range, and have the shape of
-/// `x` but along `axis`. Attributes: `axis`.
+/// result[i, j, k] = x[i, indices[i, j, k], k] for `axis` 1. `indices` are i64, in range, and have the shape
+/// of `x` but along `axis`. Attributes: `axis`.
 Value gather(const Value& x, const Value& indices, int axis);
 
-/// `base` with base[i, indices[i, j, k], k] set to, or combined by `op` with, updates[i, j, k], in order of j.
-/// `indices` are as for `gather`, and `updates` have their shape. A complex `base` is only set.
+/// `base` with base[i, indices[i, j, k], k] set to, or combined by `op` with, updates[i, j, k], in order of
+/// j. `indices` are as for `gather`, and `updates` have their shape. A complex `base` is only set.
 /// Attributes: `axis`, whether there is an `op`.
-Value scatter(const Value& base, const Value& indices, const Value& updates, int axis, std::optional<ScalarOp> op);
+Value scatter(const Value& base, const Value& indices, const Value& updates, int axis,
+              std::optional<ScalarOp> op);
 
 /// [batch..., M, K] by [batch..., K, N], of one integer or real float dtype and equal batch shapes, with K at
-/// least 1. `dtype` is the result's: the same, or a wider one of that kind. Floats narrower than f32 accumulate
-/// in f32, and integers wrap.
+/// least 1. `dtype` is the result's: the same, or a wider one of that kind. Floats narrower than f32
+/// accumulate in f32, and integers wrap.
 Value matmul(const Value& a, const Value& b, DType dtype);
 
 /// softmax(q k' `scale` + mask) v. A row with every key masked gives zeros.
 /// q is [B, H, Q, D], k is [B, G, K, D] and v is [B, G, K, E], of one float dtype; query head h reads head
 /// h / (H / G); K and D are at least 1. `scale` is 0-d, of that dtype's accumulator. `mask`, if any, is
-/// [B, H, Q, K]: bool (true attends), or q's dtype (added). `length`, if any, is a 0-d result of `check_index`
-/// in [0, K]: later keys are not read. With `causal`, query i sees keys up to i + length - Q.
+/// [B, H, Q, K]: bool (true attends), or q's dtype (added). `length`, if any, is a 0-d result of
+/// `check_index` in [0, K]: later keys are not read. With `causal`, query i sees keys up to i + length - Q.
 /// Inputs: q, k, v, `scale`, `mask` if any, `length` if any. Attributes: `causal`, has mask, has length.
 Value attention(const Value& q, const Value& k, const Value& v, const Value& scale, const Value& mask,
                 const Value& length, bool causal);
 
-/// The outputs of `callee`, which are evaluated together. `arguments` are its inputs, then its scalars.
-std::vector<Value> call(Device device, std::shared_ptr<const Program> callee, std::span<const Value> arguments);
+/// The outputs of `callee`, which are evaluated together.
+std::vector<Value> call(Device device, std::shared_ptr<const Program> callee,
+                        std::span<const Value> arguments);
 
 }  // namespace frit::graph

@@ -23,13 +23,15 @@ struct Call {
 
 /// A value in the lazy graph: an operation that is pending, or its stored result.
 struct Node {
-  /// Handles in the low half and reading nodes in the high half: one word, so that both are seen at one instant.
+  /// Handles in the low half and reading nodes in the high half: one word, so that both are seen at one
+  /// instant.
   static constexpr std::uint64_t one_handle = 1, one_reader = std::uint64_t{1} << 32;
 
   Node(Operation operation, Device device) noexcept : operation(std::move(operation)), device(device) {}
 
   DType dtype() const noexcept { return operation.dtype; }
   const Shape& shape() const noexcept { return operation.shape; }
+  std::int64_t bytes() const noexcept { return element_count(shape()) * dtype().size_in_bytes(); }
   /// Once true, `storage` is set and stays as it is.
   bool stored() const noexcept { return is_stored.load(std::memory_order_acquire); }
 
@@ -39,7 +41,8 @@ struct Node {
   /// Whether it depends on the argument of a function that is being traced. It then has no data.
   bool traced = false;
   std::atomic<bool> is_stored = false;
-  /// Of a pending node: the longest chain of pending nodes that ends in it, and the stored bytes that it pins.
+  /// Of a pending node: the longest chain of pending nodes that ends in it, and the stored bytes that it
+  /// pins.
   std::int32_t depth = 0;
   std::int64_t pinned_bytes = 0;
   Storage storage;
@@ -51,6 +54,7 @@ struct Node {
   bool revisited = false;  ///< An earlier evaluation computed it and did not store it.
   int position = 0;        ///< Its place in the walk numbered `walk`.
   std::uint64_t walk = 0;
+  Node* next_dead = nullptr;
 };
 
 std::mutex& graph_mutex();

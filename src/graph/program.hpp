@@ -36,6 +36,8 @@ struct Program {
   std::vector<Instruction> instructions;
   std::vector<ProgramInput> inputs;
   int scalar_count = 0;
+  /// The last of the scalars, which a callee brought with it. In a callee they are all of them.
+  std::vector<std::uint64_t> fixed_scalars;
   std::vector<ProgramOutput> outputs;
   std::uint64_t identity = 0;  ///< Of a callee: a number that no other program has had.
 };

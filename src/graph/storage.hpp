@@ -13,12 +13,14 @@ namespace frit::graph {
 /// A run of memory on one device. Subclasses give it back in their destructors.
 class Buffer {
  public:
-  Buffer(void* address, std::size_t size, bool owned) noexcept : address_(address), size_(size), reusable_(owned) {}
+  Buffer(void* address, std::size_t size, bool owned) noexcept
+      : address_(address), size_(size), reusable_(owned) {}
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
   virtual ~Buffer() = default;
 
-  /// A host pointer on devices that share the host's memory; otherwise it means something to the back end alone.
+  /// A host pointer on devices that share the host's memory; otherwise it means something to the back end
+  /// alone.
   void* address() const noexcept { return address_; }
   std::size_t size() const noexcept { return size_; }
 
