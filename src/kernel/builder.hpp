@@ -76,7 +76,9 @@ class Builder {
   Kernel finish();
 
   // Parameters. Asking twice for one gives the same value. A routine takes them in the order first asked for.
-  Value buffer(int index, DType element) { return parameter({ParameterKind::buffer, index, {element, 1, true}}); }
+  Value buffer(int index, DType element) {
+    return parameter({ParameterKind::buffer, index, {element, 1, true}});
+  }
   Value scalar(int index, DType dtype) { return parameter({ParameterKind::scalar, index, {dtype}}); }
   Value size(int index) { return parameter({ParameterKind::size, index, {int64}}); }
 
@@ -87,15 +89,23 @@ class Builder {
   Value task_index() { return emit(Opcode::task_index, {int64}, {}); }
 
   Value scratch(DType element, const Operand& byte_offset);
-  Value array(DType element, std::int64_t count) { return emit(Opcode::array, {element, 1, true}, {}, count); }
+  Value array(DType element, std::int64_t count) {
+    return emit(Opcode::array, {element, 1, true}, {}, count);
+  }
   Value table(DType element, std::vector<std::int64_t> bits);
 
-  /// Runs `body` for each counter from `begin` up to `end`. Counters are i64 unless a bound is another type.
-  void loop(const Operand& begin, const Operand& end, const Operand& step, const std::function<void(Value)>& body);
+  /// Runs `body` for each counter from `begin` up to `end`. Counters are i64 unless a bound is another signed
+  /// type.
+  void loop(const Operand& begin, const Operand& end, const Operand& step,
+            const std::function<void(Value)>& body);
   void loop(const Operand& end, const std::function<void(Value)>& body) { loop(0, end, 1, body); }
-  void branch(Value condition, const std::function<void()>& then, const std::function<void()>& otherwise = {});
+  void branch(Value condition, const std::function<void()>& then,
+              const std::function<void()>& otherwise = {});
   /// Calls a routine. Host numbers take the types of its parameters.
-  void call(const std::shared_ptr<const Kernel>& routine, std::initializer_list<Operand> arguments);
+  void call(const std::shared_ptr<const Kernel>& routine, std::span<const Operand> arguments);
+  void call(const std::shared_ptr<const Kernel>& routine, std::initializer_list<Operand> arguments) {
+    call(routine, std::span(arguments.begin(), arguments.size()));
+  }
 
   /// Appends any instruction. With `movable` an impure one is shared and hoisted as if it were pure.
   Value emit(Opcode opcode, Type type, std::span<const Value> operands, std::int64_t immediate = 0,
@@ -110,17 +120,21 @@ class Builder {
  private:
   struct Scope {
     int block;
-    bool is_branch;
-    std::unordered_map<std::string, Id> shared;
+    int outermost;  // The depth to which pure instructions may rise from here: that of the nearest branch.
   };
 
   Value parameter(const Parameter& parameter);
+  int depth() const { return static_cast<int>(scopes_.size()) - 1; }
+  int depth_of(Value value) const;
+  Id define(Instruction instruction, int block);
   Id add(Instruction instruction, int depth);
   int build_block(bool is_branch, const std::function<void()>& body);
 
   Kernel kernel_;
   std::vector<Scope> scopes_;
-  std::vector<int> depths_;  // For each instruction, the scope that defines its value.
+  std::vector<int> homes_;         // For each instruction, the block in which its value is visible.
+  std::vector<int> block_depths_;  // For each block, its place in `scopes_`, or -1 once it is closed.
+  std::unordered_multimap<std::uint64_t, Id> shared_;  // By hash.
 };
 
 // At least one operand of each function is a `Value`.
@@ -148,7 +162,8 @@ Value operator~(Value a);
 /// a * b + c; floats round once.
 Value fma(const Operand& a, const Operand& b, const Operand& c);
 Value select(Value condition, const Operand& a, const Operand& b);
-/// a < b ? a : b, and a > b ? a : b. They give `b` if either is NaN, and are one instruction on most machines.
+/// a < b ? a : b, and a > b ? a : b. They give `b` if either is NaN, and are one instruction on most
+/// machines.
 Value min(const Operand& a, const Operand& b);
 Value max(const Operand& a, const Operand& b);
 /// a / b rounded up, for positive integers.
@@ -162,7 +177,7 @@ Value trunc(Value a);
 Value round(Value a);
 /// By value. To bool it is `a != 0`.
 Value convert(Value a, DType dtype);
-/// The same bits. The lanes change with the element's size.
+/// The same bits. The lanes change with the element's size. A pointer keeps its address.
 Value bitcast(Value a, DType dtype);
 
 Value splat(Value a, int lanes);
@@ -181,7 +196,8 @@ Value fold_lanes(Value a, const std::function<Value(Value, Value)>& combine, int
 Value advance(Value pointer, const Operand& index);
 /// `lanes` consecutive elements, or with `count` only that many of them.
 Value load(Value pointer, const Operand& index, int lanes = 1, Value count = {});
-/// The same, of memory that holds still and that is valid wherever the operands are: it may be shared and hoisted.
+/// The same, of memory that holds still and that is valid wherever the operands are: it may be shared and
+/// hoisted.
 Value load_invariant(Value pointer, const Operand& index, int lanes = 1, Value count = {});
 /// An invariant load of one element for each lane of `indices`.
 Value gather(Value pointer, Value indices);

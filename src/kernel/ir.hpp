@@ -13,8 +13,8 @@
 /// Kernel IR: typed single-assignment values, mutable variables, and structured control flow.
 namespace frit::kernel {
 
-/// A scalar, a vector or a pointer. Elements are bool, integers, f32 and f64. Bool lives only in registers, and
-/// f16 only as the operand or result of `convert` and `bitcast` on targets that have it.
+/// A scalar, a vector or a pointer. Elements are bool, integers, f32 and f64. Bool lives only in registers,
+/// and f16 only as the operand or result of `convert` and `bitcast` on targets that have it.
 struct Type {
   DType element;
   int lanes = 1;
@@ -54,8 +54,9 @@ enum class Opcode : std::uint8_t {
   less,
   less_equal,
   select,   // (bool, T, T)
-  convert,  // By value; bool is 0 or 1, and is never the result. A float out of an integer's range is unspecified.
-  bitcast,  // Between types of one total size.
+  convert,  // By value; bool is 0 or 1, and is never the result. A float out of an integer's range is
+            // unspecified.
+  bitcast,  // Between types of one total size, or between pointers.
   // Lanes.
   splat,
   extract,  // Lane `immediate`.
@@ -63,19 +64,19 @@ enum class Opcode : std::uint8_t {
   shuffle,  // Picks from the lanes of two vectors by `Kernel::lists[immediate]`.
   any,      // Whether any lane of a bool vector is set.
   // Memory. Indices count elements, and are i64.
-  advance,   // (pointer, index)
-  scratch,   // (byte offset): a pointer into memory that this task has to itself.
-  array,     // A pointer to `immediate` elements that are private to this task.
-  table,     // A pointer to constant elements, whose bits are `Kernel::lists[immediate]`.
-  load,      // (pointer, index[, count]): consecutive elements. Lanes from `count` on are not read, and are 0.
-  store,     // (pointer, index, value[, count])
+  advance,  // (pointer, index)
+  scratch,  // (byte offset): a pointer into memory that this task has to itself.
+  array,    // A pointer to `immediate` elements that are private to this task.
+  table,    // A pointer to constant elements, whose bits are `Kernel::lists[immediate]`.
+  load,     // (pointer, index[, count]): consecutive elements. Lanes from `count` on are not read, and are 0.
+  store,    // (pointer, index, value[, count])
   prefetch,  // (pointer, index), which need not be valid.
   // Variables.
   variable,  // (initial value)
   read,      // (variable)
   write,     // (variable, value)
   // Control.
-  loop,    // (begin, end, step > 0) over `blocks[0]`. Its value is the counter.
+  loop,    // (begin, end, step > 0) over `blocks[0]`. Its value is the counter, a signed integer.
   branch,  // (bool): `blocks[0]` if true, else `blocks[1]`.
   call,    // `Kernel::routines[immediate]`, on the operands.
 };
@@ -109,6 +110,8 @@ struct Parameter {
   ParameterKind kind;
   int index;  ///< Among the launch's arguments of that kind.
   Type type;
+
+  friend bool operator==(const Parameter&, const Parameter&) = default;
 };
 
 /// A function that is launched over tasks, or a routine that kernels call with its parameters in order.
@@ -123,14 +126,20 @@ struct Kernel {
   std::vector<std::shared_ptr<const Kernel>> routines;
 };
 
+/// The number that the bits of an integer or bool constant stand for. Those above its width are always 0.
+std::int64_t integer_value(DType dtype, std::int64_t bits);
+
 std::string to_string(const Type& type);
+/// One instruction's line in the text form.
+std::string to_string(const Kernel& kernel, Id id);
 /// The text form.
 std::string to_string(const Kernel& kernel);
 
 /// Throws an `Error` that names the first instruction to break a rule above.
 void verify(const Kernel& kernel);
 
-/// Drops instructions whose values are never used.
+/// Drops all that no store, prefetch or call depends on, save a routine's parameters, and numbers the rest
+/// in program order.
 Kernel remove_dead_code(Kernel kernel);
 
 }  // namespace frit::kernel

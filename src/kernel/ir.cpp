@@ -1,0 +1,36 @@
+#include "kernel/ir.hpp"
+
+namespace frit::kernel {
+namespace {
+
+constexpr OpcodeFacts pure(std::string_view name) { return {name, true, true}; }
+constexpr OpcodeFacts impure(std::string_view name) { return {name, true, false}; }
+constexpr OpcodeFacts statement(std::string_view name) { return {name, false, false}; }
+
+// clang-format off
+constexpr std::array opcode_table = {
+    pure("parameter"), pure("constant"), pure("lane_index"), pure("task_index"),
+    pure("add"), pure("subtract"), pure("multiply"), pure("divide"), pure("remainder"), pure("fma"),
+    pure("negate"), pure("abs"), pure("sqrt"), pure("floor"), pure("ceil"), pure("trunc"), pure("round"),
+    pure("bit_and"), pure("bit_or"), pure("bit_xor"), pure("shift_left"), pure("shift_right"),
+    pure("equal"), pure("not_equal"), pure("less"), pure("less_equal"),
+    pure("select"), pure("convert"), pure("bitcast"),
+    pure("splat"), pure("extract"), pure("insert"), pure("shuffle"), pure("any"),
+    pure("advance"), pure("scratch"), impure("array"), pure("table"),
+    impure("load"), statement("store"), statement("prefetch"),
+    impure("variable"), impure("read"), statement("write"),
+    impure("loop"), statement("branch"), statement("call"),
+};
+// clang-format on
+static_assert(opcode_table.size() == static_cast<std::size_t>(Opcode::call) + 1);
+
+}  // namespace
+
+const OpcodeFacts& facts(Opcode opcode) { return opcode_table[static_cast<std::size_t>(opcode)]; }
+
+std::int64_t integer_value(DType dtype, std::int64_t bits) {
+  const int spare = 64 - dtype.size_in_bits();
+  return dtype.is_signed_int() ? bits << spare >> spare : bits;
+}
+
+}  // namespace frit::kernel
