@@ -1,0 +1,89 @@
+#include "device/host_memory.hpp"
+
+#include <array>
+#include <cstdint>
+
+#include "device/block_pool.hpp"
+#include "device/counters.hpp"
+#include "device/fork_safe_mutex.hpp"
+#include "device/resources.hpp"
+#include "frit/detail/message.hpp"
+
+namespace frit::device {
+namespace {
+
+using graph::Buffer;
+
+/// The pool of the process. Its mutex must be held.
+BlockPool& pool() {
+  static auto& instance = *new BlockPool(usable_memory());  // Never destroyed: static tensors may outlive it.
+  return instance;
+}
+
+void* take_block(std::size_t bytes) {
+  const std::lock_guard lock(fork_safe_mutex<BlockPool>());
+  return pool().take(bytes);
+}
+
+class CountedBuffer : public Buffer {
+ public:
+  CountedBuffer(void* address, std::size_t bytes) noexcept : Buffer(address, bytes, true) {
+    counters().add_bytes(static_cast<std::int64_t>(bytes));
+  }
+  ~CountedBuffer() override { counters().add_bytes(-static_cast<std::int64_t>(size())); }
+};
+
+/// Room for `Capacity` aligned bytes. Aligning by hand keeps to the allocator's fast path.
+template <std::size_t Capacity>
+struct InlineBytes {
+  void* aligned() noexcept {
+    return bytes.data() + -reinterpret_cast<std::uintptr_t>(bytes.data()) % cache_line;
+  }
+
+  std::array<std::byte, Capacity + cache_line> bytes;
+};
+
+/// A buffer that lies in one allocation with its reference count.
+template <std::size_t Capacity>
+class TinyBuffer final : private InlineBytes<Capacity>, public CountedBuffer {
+ public:
+  explicit TinyBuffer(std::size_t size) noexcept : CountedBuffer(this->aligned(), size) {}
+};
+
+class PooledBuffer final : public CountedBuffer {
+ public:
+  explicit PooledBuffer(std::size_t bytes) : CountedBuffer(take_block(bytes), bytes) {}
+  ~PooledBuffer() override {
+    const std::lock_guard lock(fork_safe_mutex<BlockPool>());
+    pool().give_back(address(), size());
+  }
+};
+
+class BorrowedBuffer final : public Buffer {
+ public:
+  BorrowedBuffer(const void* address, std::size_t bytes, std::shared_ptr<const void> owner) noexcept
+      : Buffer(const_cast<void*>(address), bytes, false), owner_(std::move(owner)) {}
+
+ private:
+  std::shared_ptr<const void> owner_;
+};
+
+}  // namespace
+
+std::shared_ptr<Buffer> allocate_host(std::size_t bytes) {
+  try {
+    if (bytes <= 64) return std::make_shared<TinyBuffer<64>>(bytes);
+    if (bytes <= 256) return std::make_shared<TinyBuffer<256>>(bytes);
+    if (bytes <= 768) return std::make_shared<TinyBuffer<768>>(bytes);
+    return std::make_shared<PooledBuffer>(bytes);
+  } catch (const std::bad_alloc&) {
+    detail::fail(ErrorKind::memory, "out of memory: the system refused ", bytes, " bytes");
+  }
+}
+
+std::shared_ptr<Buffer> borrow_host(const void* address, std::size_t bytes,
+                                    std::shared_ptr<const void> owner) {
+  return std::make_shared<BorrowedBuffer>(address, bytes, std::move(owner));
+}
+
+}  // namespace frit::device

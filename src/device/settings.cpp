@@ -1,0 +1,101 @@
+#include "frit/settings.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <charconv>
+#include <cstdlib>
+
+#include "device/fork_safe_mutex.hpp"
+#include "device/resources.hpp"
+#include "device/thread_pool.hpp"
+#include "frit/detail/message.hpp"
+
+namespace frit {
+namespace {
+
+using detail::fail;
+
+constexpr int unset = -1;
+std::atomic<int> threads = unset;
+std::atomic<int> fusion = unset;
+
+struct CacheSetting {
+  bool is_set = false;
+  std::string path;
+};
+
+CacheSetting& cache_setting() {
+  static auto& setting = *new CacheSetting;  // Never destroyed, so that it can be read during exit.
+  return setting;
+}
+
+std::string_view environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+/// The value of `setting`, which `initial` gives unless a call has set it.
+int value_of(std::atomic<int>& setting, int (*initial)()) {
+  int value = setting.load(std::memory_order_relaxed);
+  if (value != unset) [[likely]]
+    return value;
+  const int first = initial();
+  return setting.compare_exchange_strong(value, first) ? first : value;
+}
+
+int initial_threads() {
+  const std::string_view given = environment("FRIT_THREADS");
+  if (given.empty()) return std::min(device::usable_cores(), device::max_threads);
+  int count = 0;
+  const char* end = given.data() + given.size();
+  if (std::from_chars(given.data(), end, count).ptr != end || count < 1 || count > device::max_threads) {
+    fail(ErrorKind::value, "FRIT_THREADS: expected a whole number from 1 to ", device::max_threads, ", got '",
+         given, "'");
+  }
+  return count;
+}
+
+int initial_fusion() {
+  const std::string_view given = environment("FRIT_FUSION");
+  if (!given.empty() && given != "0" && given != "1") {
+    fail(ErrorKind::value, "FRIT_FUSION: expected 0 or 1, got '", given, "'");
+  }
+  return given == "0" ? 0 : 1;
+}
+
+std::string initial_cache_dir() {
+  if (const char* given = std::getenv("FRIT_CACHE_DIR")) return given;
+  // The XDG specification has a relative path ignored.
+  if (const auto xdg = environment("XDG_CACHE_HOME"); xdg.starts_with('/')) return detail::text(xdg, "/frit");
+  const std::string_view home = environment("HOME");
+  return home.empty() ? "" : detail::text(home, "/.cache/frit");
+}
+
+}  // namespace
+
+int thread_count() { return value_of(threads, initial_threads); }
+
+void set_thread_count(int count) {
+  if (count < 1 || count > device::max_threads) {
+    fail(ErrorKind::value, "set_thread_count: expected a count from 1 to ", device::max_threads, ", got ",
+         count);
+  }
+  threads = count;
+}
+
+bool fusion_enabled() { return value_of(fusion, initial_fusion) != 0; }
+void set_fusion_enabled(bool enabled) { fusion = enabled ? 1 : 0; }
+
+std::string cache_dir() {
+  const std::lock_guard lock(device::fork_safe_mutex<CacheSetting>());
+  CacheSetting& setting = cache_setting();
+  if (!setting.is_set) setting = {true, initial_cache_dir()};
+  return setting.path;
+}
+
+void set_cache_dir(const std::string& path) {
+  const std::lock_guard lock(device::fork_safe_mutex<CacheSetting>());
+  cache_setting() = {true, path};
+}
+
+}  // namespace frit

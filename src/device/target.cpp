@@ -1,0 +1,50 @@
+#include "device/target.hpp"
+
+#include <unistd.h>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
+namespace frit::device {
+namespace {
+
+void detect_vectors([[maybe_unused]] Target& target) {
+#if defined(__x86_64__)
+  // The built-ins also ask whether the operating system saves the wide registers.
+  __builtin_cpu_init();
+  if (__builtin_cpu_supports("avx2")) target.vector_bytes = 32;
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+      __builtin_cpu_supports("avx512vl")) {
+    target.vector_bytes = 64;
+    target.vector_registers = 32;
+  }
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  __get_cpuid(1, &eax, &ebx, &ecx, &edx);
+  target.features.f16_conversion = __builtin_cpu_supports("avx") && (ecx & bit_F16C) != 0;
+#elif defined(__aarch64__)
+  target.vector_registers = 32;
+  target.features.f16_conversion = true;
+#endif
+}
+
+void detect_caches([[maybe_unused]] Target& target) {
+#if defined(_SC_LEVEL1_DCACHE_SIZE)
+  if (const long bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE); bytes > 0) target.l1_bytes = bytes;
+  if (const long bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) target.l2_bytes = bytes;
+#endif
+}
+
+}  // namespace
+
+const Target& host_target() {
+  static const Target host = [] {
+    Target target;
+    detect_vectors(target);
+    detect_caches(target);
+    return target;
+  }();
+  return host;
+}
+
+}  // namespace frit::device
