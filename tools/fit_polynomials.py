@@ -2,8 +2,9 @@
 
 Usage: python tools/fit_polynomials.py (needs mpmath; prints each fit's worst relative error)
 
-Every fit is Lawson's iteration: weighted least squares whose weights grow where the error is largest, which
-tends to the minimax fit. Coefficients are then rounded one at a time, and those left make up for each rounding.
+Every fit is Lawson's iteration: weighted least squares whose weights grow where the error is largest,
+which tends to the minimax fit. Coefficients are then rounded one at a time, and those left make up for each
+rounding.
 """
 
 import textwrap
@@ -22,6 +23,7 @@ ITERATIONS = 30
 
 Function = Callable[[mpf], mpf]
 Numbers = list[mpf]
+Equations = tuple[list[Numbers], Numbers]
 
 
 def rounded(value: mpf, precision: int) -> mpf:
@@ -57,8 +59,8 @@ def least_squares(rows: list[Numbers], targets: Numbers, weights: Numbers, preci
     return solution
 
 
-def minimax(problem: Callable[[Numbers | None], tuple[list[Numbers], Numbers]], precision: int) -> tuple[Numbers, mpf]:
-    """The unknowns and their worst residual. `problem` gives the equations, linearised about the last solution."""
+def minimax(problem: Callable[[Numbers | None], Equations], precision: int) -> tuple[Numbers, mpf]:
+    """The unknowns and their worst residual. `problem` linearises the equations about the last solution."""
     weights = [mpf(1)] * SAMPLES
     solution = None
     for iteration in range(ITERATIONS):
@@ -110,53 +112,100 @@ def log_of_ratio(s: mpf) -> mpf:
     return 2 * mp.atanh(s)
 
 
-# fmt: off
 FITS = [
-    Fit("exp", "exp(x) = 1 + x P(x) for |x| <= log(2) / 2.",
-        mp.exp, lambda x: 1, lambda x: x, 1, -HALF_LN2, HALF_LN2, (4, 10)),
-    Fit("expm1", "expm1(x) = x + x^2 P(x) for |x| <= log(2) / 2.",
-        mp.expm1, lambda x: x, lambda x: x**2, 1, -HALF_LN2, HALF_LN2, (4, 10)),
-    Fit("log", "log((1 + s) / (1 - s)) = 2 s + s^3 P(s^2) for |s| <= 0.172.",
-        log_of_ratio, lambda s: 2 * s, lambda s: s**3, 2, mpf(0), LOG_RATIO, (2, 6)),
-    Fit("precise_log", "log((1 + s) / (1 - s)) = 2 s + 2 s^3 / 3 + s^5 P(s^2) for |s| <= 0.172.",
-        log_of_ratio, lambda s: 2 * s + 2 * s**3 / 3, lambda s: s**5, 2, mpf(0), LOG_RATIO, (2, 7)),
+    Fit(
+        "exp",
+        "exp(x) = 1 + x P(x) for |x| <= log(2) / 2.",
+        mp.exp,
+        lambda x: 1,
+        lambda x: x,
+        1,
+        -HALF_LN2,
+        HALF_LN2,
+        (4, 10),
+    ),
+    Fit(
+        "expm1",
+        "expm1(x) = x + x^2 P(x) for |x| <= log(2) / 2.",
+        mp.expm1,
+        lambda x: x,
+        lambda x: x**2,
+        1,
+        -HALF_LN2,
+        HALF_LN2,
+        (4, 9),
+    ),
+    Fit(
+        "log",
+        "log((1 + s) / (1 - s)) = 2 s + s^3 P(s^2) for |s| <= 0.172.",
+        log_of_ratio,
+        lambda s: 2 * s,
+        lambda s: s**3,
+        2,
+        mpf(0),
+        LOG_RATIO,
+        (2, 6),
+    ),
+    Fit(
+        "precise_log",
+        "log((1 + s) / (1 - s)) = 2 s + 2 s^3 / 3 + s^5 P(s^2) for |s| <= 0.172.",
+        log_of_ratio,
+        lambda s: 2 * s + 2 * s**3 / 3,
+        lambda s: s**5,
+        2,
+        mpf(0),
+        LOG_RATIO,
+        (2, 6),
+    ),
     odd_fit("sin", mp.sin, QUARTER_PI, (2, 5)),
-    Fit("cos", "cos(x) = 1 + x^2 P(x^2) for |x| <= 0.795.",
-        mp.cos, lambda x: 1, lambda x: x**2, 2, mpf(0), QUARTER_PI, (3, 6)),
+    Fit(
+        "cos",
+        "cos(x) = 1 + x^2 P(x^2) for |x| <= 0.795.",
+        mp.cos,
+        lambda x: 1,
+        lambda x: x**2,
+        2,
+        mpf(0),
+        QUARTER_PI,
+        (3, 6),
+    ),
     odd_fit("asin", mp.asin, mpf("0.5"), (4, 11)),
     odd_fit("atan", mp.atan, mpf(1), (7, 18)),
     odd_fit("sinh", mp.sinh, mpf(1), (2, 6)),
     odd_fit("tanh", mp.tanh, HALF_LN2 / 2, (1, 5)),
 ]
-# fmt: on
 
 
-def fit_erf(limit: mpf, degrees: tuple[int, int], start: mpf, precision: int) -> tuple[Numbers, Numbers, mpf]:
-    """erf(x) = x P(x) / (x P(x) + Q(x)) on [0, limit], with Q(0) = `start`."""
-    points = sample_points(mpf(0), limit)
-    values = [(mp.erf(x), mp.erfc(x)) for x in points]
-    # P and Q take turns among the unknowns, so that low powers are rounded first.
-    terms = sorted([(k + 1, 0) for k in range(degrees[0] + 1)] + [(k + 1, 1) for k in range(degrees[1])])
+def fit_erf(limit: int, degrees: tuple[int, int], start: mpf, precision: int) -> tuple[Numbers, Numbers, mpf]:
+    """1 - sqrt(erfc(x)) = x P(x) / (start + x (P(x) + Q(x))) on [0, limit]; the error is that of erf."""
+    points = sample_points(mpf(0), mpf(limit))
+    roots = [mp.sqrt(mp.erfc(x)) for x in points]
+    # P (side 0) and Q take turns among the unknowns, so that low powers are rounded first.
+    terms = sorted((k + 1, side) for side, degree in enumerate(degrees) for k in range(degree + 1))
+    # An error e in the root r is 2 r e + e^2 in erf; this stands for e where the square matters.
+    floor = mp.sqrt(mp.ldexp(1, -precision))
 
-    def split(solution: Numbers) -> tuple[Numbers, Numbers]:
-        p, q = ([c for c, (_, owner) in zip(solution, terms, strict=True) if owner == side] for side in (0, 1))
-        return p, [start, *q]
-
-    def problem(last: Numbers | None) -> tuple[list[Numbers], Numbers]:
+    def problem(last: Numbers | None) -> Equations:
         rows, targets = [], []
-        for x, (erf, erfc) in zip(points, values, strict=True):
-            total = sum(x**power * c for c, (power, _) in zip(last, terms, strict=True)) + start if last else mp.exp(x)
-            scale = 1 / (erf * total)
-            rows.append([x**power * (-erf if side else erfc) * scale for power, side in terms])
-            targets.append(start * erf * scale)
+        for x, root in zip(points, roots, strict=True):
+            powers = [x**power for power, _ in terms]
+            denominator = start + mp.fdot(powers, last) if last else start * mp.exp(x / 2)
+            scale = (2 * root + floor) / ((1 - root**2) * denominator)
+            rows.append(
+                [power * (root - side) * scale for power, (_, side) in zip(powers, terms, strict=True)]
+            )
+            targets.append(start * (1 - root) * scale)
         return rows, targets
 
     solution, error = minimax(problem, precision)
-    return *split(solution), error
+    p, q = ([c for c, (_, owner) in zip(solution, terms, strict=True) if owner == side] for side in (0, 1))
+    return p, q, error
 
 
-# For each precision: where erf has rounded to 1, the degrees of P and Q, and Q(0).
-ERF_FITS = ((mpf(4), (7, 6), mpf(1)), (mpf(6), (15, 13), mpf(1)))
+# For each precision: where erf has rounded to 1, and the degrees of P and Q.
+ERF_FITS = ((4, (6, 2)), (6, (13, 9)))
+# Any value gives the same function. This one keeps P and the denominator where floats are relatively dense.
+ERF_START = mpf(6)
 
 # For each precision: the largest exponent, and the bits by which one row of the table is past the last.
 REDUCTION_TABLES = ((127, 8), (1023, 32))
@@ -186,13 +235,17 @@ def declaration(name: str, comment: str, lists: Sequence[Numbers]) -> str:
     lines = [f"/// {comment}"]
     for suffix, numbers in zip(("f32", "f64"), lists, strict=True):
         lines.append(f"inline constexpr std::array {name}_{suffix} = {{")
-        lines += textwrap.wrap(", ".join(map(literal, numbers)) + "};", 120, initial_indent="    ", subsequent_indent="    ")
+        lines += textwrap.wrap(
+            ", ".join(map(literal, numbers)) + "};", 110, initial_indent="    ", subsequent_indent="    "
+        )
     lines.append(f"inline constexpr Numbers {name} = {{{name}_f32, {name}_f64}};")
     return "\n".join(lines)
 
 
 def report(name: str, errors: Sequence[mpf]) -> None:
-    scaled = (mp.nstr(mp.ldexp(error, precision), 2) for error, precision in zip(errors, PRECISIONS, strict=True))
+    scaled = (
+        mp.nstr(mp.ldexp(error, precision), 2) for error, precision in zip(errors, PRECISIONS, strict=True)
+    )
     print(f"{name}: at most {' and '.join(scaled)} ulp")
 
 
@@ -221,16 +274,25 @@ def main() -> None:
         report(fit.name, errors)
         parts.append(declaration(fit.name, fit.comment, lists))
 
-    erf_fits = (fit_erf(*fit, precision) for fit, precision in zip(ERF_FITS, PRECISIONS, strict=True))
+    erf_fits = (
+        fit_erf(*fit, ERF_START, precision) for fit, precision in zip(ERF_FITS, PRECISIONS, strict=True)
+    )
     p, q, errors = zip(*erf_fits, strict=True)
     report("erf", errors)
-    limits = " and ".join(str(int(limit)) for limit, _, _ in ERF_FITS)
-    parts.append(declaration("erf_p", f"erf(x) = x P(x) / (x P(x) + Q(x)) for x from 0 to {limits}.", p))
+    limits = " and ".join(str(limit) for limit, _ in ERF_FITS)
+    comment = f"1 - sqrt(erfc(x)) = x P(x) / (erf_start + x (P(x) + Q(x))) for x from 0 to {limits}."
+    parts.append(declaration("erf_p", comment, p))
     parts.append(declaration("erf_q", "The Q of `erf_p`.", q))
+    parts.append(f"inline constexpr double erf_start = {ERF_START};")
 
-    tables = [reduction_table(precision, *table) for precision, table in zip(PRECISIONS, REDUCTION_TABLES, strict=True)]
+    tables = [
+        reduction_table(precision, *table)
+        for precision, table in zip(PRECISIONS, REDUCTION_TABLES, strict=True)
+    ]
     strides = " and ".join(str(stride) for _, stride in REDUCTION_TABLES)
-    comment = f"Row j, of {REDUCTION_COLUMNS} numbers, sums to 2^(stride (j - 1)) 2 / pi modulo 4. Strides are {strides}."
+    comment = (
+        f"Row j, of {REDUCTION_COLUMNS}, sums to 2^(stride (j - 1)) 2 / pi modulo 4. Strides: {strides}."
+    )
     parts.append(declaration("two_over_pi", comment, tables))
     OUTPUT.write_text("\n\n".join([*parts, FOOTER]))
 

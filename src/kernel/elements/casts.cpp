@@ -8,10 +8,6 @@
 namespace frit::kernel {
 namespace {
 
-Value convert_if_needed(Value value, DType dtype) {
-  return value.dtype() == dtype ? value : convert(value, dtype);
-}
-
 Value saturate_to_integer(Value value, DType to) {
   const int digits = to.facts().digits;
   const double limit = std::ldexp(1.0, digits);
@@ -21,7 +17,7 @@ Value saturate_to_integer(Value value, DType to) {
   // `max` turns NaN into its second operand.
   const Value raised =
       to.is_signed_int() ? max(select(math::is_nan(value), 0, value), -limit) : max(value, 0);
-  const Value integer = convert_if_needed(convert(min(raised, highest), digits < 32 ? int32 : to), to);
+  const Value integer = convert(convert(min(raised, highest), digits < 32 ? int32 : to), to);
   return spare_digits >= 0 ? integer : select(value >= limit, ~std::uint64_t{0} >> (64 - digits), integer);
 }
 
@@ -42,7 +38,7 @@ Value prepare_narrowing(Value value, DType to) {
   // Integers that f32 would round overflow every narrow float but bf16.
   if (value.dtype().is_int() && value.dtype().size_in_bits() >= 32 && to == bfloat16)
     value = integer_to_odd_float(value);
-  if (value.dtype() != float64) return convert_if_needed(value, float32);
+  if (value.dtype() != float64) return convert(value, float32);
   const Value nearest = convert(value, float32);
   const Value error = value - convert(nearest, float64);
   // Scaled, since the error beside a small number would underflow. Only its sign counts.
@@ -61,7 +57,7 @@ bool holds_exactly(DType to, DType from) {
 
 Value cast_element(Value value, DType from, DType to, const Features& features) {
   if (from.is_float() && to.is_int()) return saturate_to_integer(value, to);
-  if (!is_narrow_float(to) || holds_exactly(to, from)) return convert_if_needed(value, register_type(to));
+  if (!is_narrow_float(to) || holds_exactly(to, from)) return convert(value, register_type(to));
   return round_to_narrow(prepare_narrowing(value, to), to, features);
 }
 

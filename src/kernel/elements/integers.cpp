@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "kernel/elements/operations.hpp"
-#include "kernel/math/support.hpp"
 
 namespace frit::kernel {
 namespace {
@@ -28,7 +27,7 @@ Value power(Value base, Value exponent) {
   Builder& builder = base.builder();
   const DType dtype = base.dtype();
   const int lanes = std::max(base.lanes(), exponent.lanes());
-  const Variable product(math::spread(builder.constant(dtype, 1), lanes));
+  const Variable product(splat(builder.constant(dtype, 1), lanes));
   const Variable square(base);
   const Variable bits(dtype.is_signed_int() ? select(exponent < 0, exponent & 1, exponent) : exponent);
   builder.loop(dtype.facts().digits, [&](Value) {

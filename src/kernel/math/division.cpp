@@ -32,7 +32,7 @@ Value long_modulo(Value a, Value b) {
 Value truncated_remainder(Value x, Value y) {
   const Value b = abs(y);
   const Value is_long = abs(x) / b > std::ldexp(1.0, Format(x).fraction_bits);
-  const Value a = spread(abs(x), is_long.lanes());
+  const Value a = splat(abs(x), is_long.lanes());
   const Variable shortened(a);
   x.builder().branch(any(is_long), [&] { shortened.set(select(is_long, long_modulo(a, b), a)); });
   return flip_sign(select(a < b, a, short_modulo(shortened.get(), b)), sign_bit(x));

@@ -27,8 +27,6 @@ Value constant_like(Value like, const Operand& number) {
   return like.builder().constant(like.dtype(), number);
 }
 
-Value spread(Value x, int lanes) { return x.lanes() == lanes ? x : splat(x, lanes); }
-
 Value to_bits(Value x) { return bitcast(x, Format(x).word); }
 
 Value from_bits(Value bits) { return bitcast(bits, bits.dtype() == uint32 ? float32 : float64); }

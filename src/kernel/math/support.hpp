@@ -40,8 +40,6 @@ struct Format {
 
 /// `number` in the type of `like`.
 Value constant_like(Value like, const Operand& number);
-/// `x` with `lanes` lanes, whether or not it has them already.
-Value spread(Value x, int lanes);
 
 /// A float's bits as an unsigned integer, and back.
 Value to_bits(Value x);
