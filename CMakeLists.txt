@@ -25,6 +25,12 @@ if(FRIT_CPU)
   include(cmake/cpu.cmake)
 endif()
 
+include(cmake/install.cmake)
+
+if(FRIT_PYTHON)
+  add_subdirectory(python)
+endif()
+
 if(FRIT_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,11 @@
+"""Tensors whose operations are recorded, fused and compiled. This module is an Array API namespace."""
+
+from math import e, inf, nan, pi
+
+from frit import nn, random
+from frit._frit import *
+from frit._frit import __version__, _unpickle
+from frit._inspection import NamespaceInfo as __array_namespace_info__
+
+__array_api_version__ = "2024.12"
+newaxis = None

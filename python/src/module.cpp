@@ -1,0 +1,24 @@
+#include "module.hpp"
+
+NB_MODULE(_frit, module) {
+  using namespace frit::python;
+  // The dtypes and the classes live as long as the process, on purpose.
+  nb::set_leak_warnings(false);
+  register_errors();
+  module.attr("__version__") = FRIT_VERSION;
+  module.attr("_max_rank") = frit::max_rank;
+
+  bind_dtypes(module);
+  bind_devices(module);
+  bind_dlpack(module, bind_tensor(module));
+  bind_creation(module);
+  bind_elementwise(module);
+  bind_manipulation(module);
+  bind_indexing(module);
+  bind_reductions(module);
+  bind_sorting(module);
+  bind_products(module);
+  bind_evaluation(module);
+  bind_nn(module.def_submodule("_nn"));
+  bind_random(module.def_submodule("_random"));
+}

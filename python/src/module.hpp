@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+
+#include "define.hpp"
+
+/// The parts of the extension, one for each source file.
+namespace frit::python {
+
+using MaybeDType = std::optional<DType>;
+using MaybeDevice = std::optional<Device>;
+using MaybeTensor = std::optional<Tensor>;
+
+/// None as the empty handle, which stands for it in C++.
+inline Tensor or_empty(const MaybeTensor& tensor) { return tensor.value_or(Tensor()); }
+
+void bind_dtypes(nb::module_& module);
+void bind_devices(nb::module_& module);
+/// Gives the class, to which other parts add methods.
+nb::handle bind_tensor(nb::module_& module);
+void bind_dlpack(nb::module_& module, nb::handle tensor_class);
+void bind_creation(nb::module_& module);
+void bind_elementwise(nb::module_& module);
+void bind_manipulation(nb::module_& module);
+void bind_indexing(nb::module_& module);
+void bind_reductions(nb::module_& module);
+void bind_sorting(nb::module_& module);
+void bind_products(nb::module_& module);
+void bind_evaluation(nb::module_& module);
+void bind_nn(nb::handle module);
+void bind_random(nb::handle module);
+
+}  // namespace frit::python
