@@ -24,6 +24,9 @@ frit_backend(reference)
 if(FRIT_CPU)
   include(cmake/cpu.cmake)
 endif()
+if(FRIT_MODELS)
+  include(cmake/models.cmake)
+endif()
 
 include(cmake/install.cmake)
 

@@ -22,6 +22,7 @@ program  libcli11-dev          has_header CLI/CLI.hpp
 program  libpcre2-dev          has_header pcre2.h
 program  libutf8proc-dev       has_header utf8proc.h
 program  libcurl4-openssl-dev  has_header curl/curl.h
+program  libssl-dev            has_header openssl/evp.h
 program  ca-certificates       true
 test     libgtest-dev          has_header gtest/gtest.h
 test     libgmock-dev          has_header gmock/gmock.h

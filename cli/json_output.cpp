@@ -1,0 +1,55 @@
+#include "json_output.hpp"
+
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "frit/stats.hpp"
+
+namespace frit::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+void print(const Json& json) {
+  std::cout << json.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
+}
+
+Json dtypes_where(Device device, bool DTypeSupport::* ability) {
+  Json names = Json::array();
+  for (const DType dtype : DType::all()) {
+    if (device.support(dtype).*ability) names.push_back(dtype.name());
+  }
+  return names;
+}
+
+}  // namespace
+
+void print_json(const models::Generation& generation) {
+  print({{"text", generation.text},
+         {"tokens", generation.tokens},
+         {"prompt_tokens", generation.prompt_tokens},
+         {"stop_reason", to_string(generation.stop_reason)},
+         {"prefill_tokens_per_s", generation.prefill_tokens_per_s()},
+         {"decode_tokens_per_s", generation.decode_tokens_per_s()},
+         {"kernels_compiled", stats().kernels_compiled},
+         {"compile_seconds", stats().compile_seconds}});
+}
+
+void print_json(const std::vector<Device>& devices) {
+  Json list = Json::array();
+  for (const Device device : devices) {
+    const DeviceDefaults defaults = device.defaults();
+    list.push_back({{"name", device.name()},
+                    {"description", device.description()},
+                    {"store", dtypes_where(device, &DTypeSupport::store)},
+                    {"compute", dtypes_where(device, &DTypeSupport::compute)},
+                    {"matmul_hardware", dtypes_where(device, &DTypeSupport::matmul_hardware)},
+                    {"defaults",
+                     {{"floating", defaults.floating.name()},
+                      {"integer", defaults.integer.name()},
+                      {"bool_storage", defaults.bool_storage.name()}}}});
+  }
+  print(list);
+}
+
+}  // namespace frit::cli

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "frit/device.hpp"
+#include "frit/models/generation.hpp"
+
+/// What `--json` prints, on one line of standard output.
+namespace frit::cli {
+
+void print_json(const models::Generation& generation);
+void print_json(const std::vector<Device>& devices);
+
+}  // namespace frit::cli

@@ -1,0 +1,94 @@
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "commands.hpp"
+
+namespace {
+
+constexpr int exit_failure = 1;
+constexpr int exit_usage = 2;
+
+void add_generate(CLI::App& program, frit::cli::GenerateArguments& arguments) {
+  CLI::App& command = *program.add_subcommand("generate", "Continue a text with a language model");
+  frit::models::GenerateOptions& options = arguments.options;
+  command
+      .add_option("MODEL", arguments.model, "A Hugging Face name such as distilbert/distilgpt2, or a folder")
+      ->required();
+  CLI::Option* prompt = command.add_option("-p,--prompt", arguments.prompt, "The text to continue");
+  CLI::Option* prompt_file = command
+                                 .add_option("-f,--prompt-file", arguments.prompt_file,
+                                             "A file that holds it, or - for standard input")
+                                 ->excludes(prompt);
+  command.add_option("-n,--max-tokens", options.max_tokens, "The most new tokens")->capture_default_str();
+  command.add_flag("--ignore-end", arguments.ignore_end, "Go on past the model's end token");
+  command.add_flag("--json", arguments.json, "Print the text, the tokens and the speed as one JSON object");
+  command.add_flag("-q,--quiet", arguments.quiet, "Print no progress and no speed");
+
+  command.option_defaults()->group("Sampling");
+  CLI::Option* temperature = command
+                                 .add_option("--temperature", options.temperature,
+                                             "0 takes the likeliest token; higher is more random")
+                                 ->capture_default_str();
+  command.add_option("--top-k", options.top_k, "Draw from this many of the likeliest tokens")
+      ->needs(temperature);
+  command
+      .add_option("--top-p", options.top_p, "Draw from the likeliest tokens that add up to this probability")
+      ->needs(temperature);
+  command.add_option("--seed", options.seed, "Make the draws repeatable");
+
+  command.option_defaults()->group("Computing");
+  command.add_option("--dtype", arguments.dtype,
+                     "f32, bf16, f16, flex32 or f64 (default: as the weights are stored)");
+  command.add_option("--device", arguments.device,
+                     "One that 'frit devices' lists (default: FRIT_DEVICE, else cpu)");
+  command.add_option("--threads", arguments.threads, "CPU threads (default: FRIT_THREADS, else all cores)");
+
+  command.option_defaults()->group("Downloading");
+  command.add_option("--revision", arguments.hub.revision, "A branch, a tag or a commit")
+      ->capture_default_str();
+  command.add_flag("--refresh", arguments.hub.refresh, "Look for a newer commit of a model that is cached");
+
+  command.footer(
+      "Example:\n  frit generate distilbert/distilgpt2 -p \"Once upon a time\" -n 40 --temperature 0.8");
+  command.callback([=, &arguments] {
+    if (prompt->count() + prompt_file->count() == 0) throw CLI::RequiredError("--prompt");
+    frit::cli::generate(arguments);
+  });
+}
+
+void add_devices(CLI::App& program, bool& json) {
+  CLI::App& command = *program.add_subcommand("devices", "List the devices, and say why a back end has none");
+  command.add_flag("--json", json, "Print a list of objects");
+  command.callback([&json] { frit::cli::list_devices(json); });
+}
+
+int run(int count, char** words) {
+  CLI::App program("frit runs neural networks through fused kernels, compiled for this machine.", "frit");
+  program.set_version_flag("--version", "frit " FRIT_VERSION, "Print the version and exit");
+  program.require_subcommand(0, 1);
+  program.footer("Run 'frit SUBCOMMAND --help' for its options.");
+
+  frit::cli::GenerateArguments generate_arguments;
+  add_generate(program, generate_arguments);
+  bool devices_as_json = false;
+  add_devices(program, devices_as_json);
+
+  try {
+    program.parse(count, words);
+  } catch (const CLI::ParseError& error) {
+    return program.exit(error) == 0 ? 0 : exit_usage;
+  }
+  if (program.get_subcommands().empty()) {
+    std::cerr << program.help();
+    return exit_usage;
+  }
+  if (!std::cout.flush()) throw std::runtime_error("cannot write to standard output");
+  return 0;
+}
+
+}  // namespace
+
+int main(int count, char** words) try { return run(count, words); } catch (const std::exception& error) {
+  std::cerr << "frit: " << error.what() << '\n';
+  return exit_failure;
+}

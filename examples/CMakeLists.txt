@@ -1,0 +1,1 @@
+frit_executable(example_generate generate.cpp)

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "frit/models/generation.hpp"
+#include "frit/models/key_value_cache.hpp"
+#include "frit/models/load_options.hpp"
+#include "frit/tensor.hpp"
+#include "frit/tokenizer.hpp"
+#include "frit/tree.hpp"
+
+namespace frit::models {
+
+/// A tree of weights that predicts each token from those before it. `Gpt2` documents the members.
+template <class Network>
+concept CausalNetwork = requires(const Network& network, const Tensor& x, KeyValueCache* cache) {
+  { network.hidden_states(x, cache) } -> std::convertible_to<Tensor>;
+  { network.head(x) } -> std::convertible_to<Tensor>;
+  { network.vocabulary_size() } -> std::convertible_to<std::int64_t>;
+  { network.context_length() } -> std::convertible_to<std::int64_t>;
+};
+
+/// A network of any architecture, with its tokenizer. Copies are cheap, and any number of threads may share
+/// one.
+class LanguageModel {
+ public:
+  /// Loads a folder or a Hugging Face name. `config.json` tells the architecture.
+  static LanguageModel load(const std::string& model, const LoadOptions& options = {});
+
+  /// Joins a network that you have built or changed to a tokenizer and the tokens that end a text.
+  template <CausalNetwork Network>
+  LanguageModel(Network network, Tokenizer tokenizer, std::vector<Token> end_tokens = {})
+      : network_(std::make_shared<const Holder<Network>>(std::move(network))),
+        tokenizer_(std::move(tokenizer)),
+        end_tokens_(std::move(end_tokens)) {}
+
+  const Tokenizer& tokenizer() const noexcept { return tokenizer_; }
+  const std::vector<Token>& end_tokens() const noexcept { return end_tokens_; }
+  std::int64_t vocabulary_size() const { return network_->vocabulary_size(); }
+  /// The most tokens that it takes.
+  std::int64_t context_length() const { return network_->context_length(); }
+  /// Those of its first weight.
+  DType dtype() const { return network_->first_weight.dtype(); }
+  Device device() const { return network_->first_weight.device(); }
+
+  /// The logits at every position, [batch, length, vocabulary], for `tokens` of [batch, length]. With a
+  /// `cache` they follow the positions that it holds, and are added to it.
+  Tensor logits(const Tensor& tokens, KeyValueCache* cache = nullptr) const;
+  /// The same for one sequence: [length, vocabulary].
+  Tensor logits(std::span<const Token> tokens, KeyValueCache* cache = nullptr) const;
+
+  /// Continues `prompt`, with a cache of the request's own. Throws if it is empty or longer than the context.
+  Generation generate(std::string_view prompt, const GenerateOptions& options = {}) const;
+  Generation generate(std::span<const Token> prompt, const GenerateOptions& options = {}) const;
+
+ private:
+  struct AnyNetwork {
+    virtual ~AnyNetwork() = default;
+    virtual Tensor hidden_states(const Tensor& tokens, KeyValueCache* cache) const = 0;
+    virtual Tensor head(const Tensor& hidden) const = 0;
+    virtual std::int64_t vocabulary_size() const = 0;
+    virtual std::int64_t context_length() const = 0;
+
+    Tensor first_weight;
+  };
+
+  template <class Network>
+  struct Holder final : AnyNetwork {
+    explicit Holder(Network held) : network(std::move(held)) { first_weight = first_of(leaves(network)); }
+    Tensor hidden_states(const Tensor& tokens, KeyValueCache* cache) const override {
+      return network.hidden_states(tokens, cache);
+    }
+    Tensor head(const Tensor& hidden) const override { return network.head(hidden); }
+    std::int64_t vocabulary_size() const override { return network.vocabulary_size(); }
+    std::int64_t context_length() const override { return network.context_length(); }
+
+    Network network;
+  };
+
+  static Tensor first_of(const std::vector<Tensor>& weights);
+  /// `tokens` as a batch of one, once they are checked. Errors name `operation`.
+  Tensor batch_of(std::span<const Token> tokens, std::string_view operation) const;
+  /// Adds `tokens` to `cache`, and gives the logits of the token after them.
+  HostBuffer next_logits(const Tensor& tokens, KeyValueCache& cache) const;
+
+  std::shared_ptr<const AnyNetwork> network_;
+  Tokenizer tokenizer_;
+  std::vector<Token> end_tokens_;
+};
+
+}  // namespace frit::models

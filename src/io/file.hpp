@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace frit::io {
+
+/// Throws "cannot `action` `path`" with the reason in `errno`.
+[[noreturn]] void fail_with_errno(std::string_view action, const std::string& path);
+
+bool is_folder(const std::string& path);
+/// The size of the regular file at `path`, if there is one.
+std::optional<std::int64_t> file_size(const std::string& path);
+/// Creates the folders that lead to the file `path`.
+void create_parent_folders(const std::string& path);
+/// A name beside `path` that no other thread or process uses.
+std::string temporary_name(const std::string& path);
+
+/// An open file, closed on destruction.
+class File {
+ public:
+  /// `flags` are those of `open(2)`.
+  File(std::string path, int flags);
+  File(File&& other) noexcept
+      : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
+  File& operator=(File&&) = delete;
+  ~File();
+
+  const std::string& path() const noexcept { return path_; }
+  int descriptor() const noexcept { return descriptor_; }
+  std::int64_t size() const;
+
+  void write(std::string_view bytes);
+  void clear();
+  /// Takes the `flock(2)` lock, which lasts until the file closes. False if another holds it.
+  bool try_lock();
+  /// Flushes to the disk, then gives the file the name `target` in one step.
+  void publish(const std::string& target);
+
+ private:
+  std::string path_;
+  int descriptor_;
+};
+
+/// A file that replaces `target` when it is whole, and otherwise leaves no trace.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::string target);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void write(std::string_view bytes) { file_.write(bytes); }
+  void commit();
+
+ private:
+  std::string target_;
+  File file_;
+  bool committed_ = false;
+};
+
+/// A whole file, mapped for reading.
+class MappedFile {
+ public:
+  explicit MappedFile(const std::string& path);
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+  ~MappedFile();
+
+  std::string_view bytes() const noexcept { return {static_cast<const char*>(address_), size_}; }
+  /// Takes the whole pages of `part` out of resident memory. They come back if they are read.
+  void release(std::string_view part) const noexcept;
+
+ private:
+  void* address_ = nullptr;
+  std::size_t size_ = 0;
+};
+
+/// Throws if `content` is empty, a Git LFS pointer or a web page: what a failed fetch leaves in a file's
+/// place.
+void reject_placeholder(std::string_view content, const std::string& path);
+
+}  // namespace frit::io

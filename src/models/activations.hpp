@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+#include "frit/tensor.hpp"
+
+namespace frit::models {
+
+using Activation = Tensor (*)(const Tensor&);
+
+/// The activation that a `config.json` calls `name`. Throws, listing the names, if there is none.
+Activation find_activation(std::string_view name);
+
+}  // namespace frit::models

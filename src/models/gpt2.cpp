@@ -1,0 +1,67 @@
+#include "frit/models/gpt2.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "frit/nn/functions.hpp"
+#include "frit/ops.hpp"
+#include "models/activations.hpp"
+
+namespace frit::models {
+namespace {
+
+Tensor project(const Gpt2::Affine& layer, const Tensor& x) { return matmul(x, layer.weight) + layer.bias; }
+
+Tensor normalize(const Gpt2::Affine& layer, const Tensor& x, const Gpt2::Config& config) {
+  return nn::layer_norm(x, layer.weight, layer.bias, config.norm_epsilon);
+}
+
+Tensor self_attention(const Gpt2& model, std::size_t layer, const Tensor& x, KeyValueCache* cache) {
+  const Gpt2::Attention& weights = model.h[layer].attn;
+  const Gpt2::Config& config = model.config;
+  std::vector<Tensor> parts = split(project(weights.c_attn, x), 3, -1);
+  for (Tensor& part : parts) part = swapaxes(reshape(part, {x.shape(0), x.shape(1), config.heads, -1}), 1, 2);
+
+  double scale = config.scale_by_width ? 1 / std::sqrt(static_cast<double>(parts[0].shape(-1))) : 1;
+  if (config.scale_by_layer) scale /= static_cast<double>(layer + 1);
+  const Tensor mixed = cache != nullptr
+                           ? cache->attend(layer, parts[0], parts[1], parts[2], scale)
+                           : nn::attention(parts[0], parts[1], parts[2], {.causal = true, .scale = scale});
+  return project(weights.c_proj, reshape(swapaxes(mixed, 1, 2), x.shape()));
+}
+
+Tensor embed(const Gpt2& model, const Tensor& tokens, std::int64_t start) {
+  if (tokens.ndim() != 2 || tokens.size() == 0) {
+    detail::fail(ErrorKind::value, "Gpt2: tokens should be [batch, length] and not empty, but are ",
+                 tokens.shape());
+  }
+  if (const std::int64_t end = start + tokens.shape(1); end > model.context_length()) {
+    detail::fail(ErrorKind::value, "Gpt2: ", end, " tokens are more than its context of ",
+                 model.context_length());
+  }
+  // Positions are data. A slice would put the offset into the plan, and give each step another.
+  std::vector<std::int64_t> positions(tokens.shape(1));
+  std::iota(positions.begin(), positions.end(), start);
+  return nn::embedding(tokens, model.wte.weight) +
+         nn::embedding(asarray(positions, tokens.device()), model.wpe.weight);
+}
+
+}  // namespace
+
+Tensor Gpt2::hidden_states(const Tensor& tokens, KeyValueCache* cache) const {
+  const Activation activate = find_activation(config.activation);
+  Tensor x = embed(*this, tokens, cache != nullptr ? cache->length() : 0);
+  for (std::size_t layer = 0; layer < h.size(); ++layer) {
+    const Block& block = h[layer];
+    x = x + self_attention(*this, layer, normalize(block.ln_1, x, config), cache);
+    x = x + project(block.mlp.c_proj, activate(project(block.mlp.c_fc, normalize(block.ln_2, x, config))));
+  }
+  if (cache != nullptr) cache->advance(tokens.shape(1));
+  return normalize(ln_f, x, config);
+}
+
+Tensor Gpt2::head(const Tensor& hidden) const {
+  return nn::linear(hidden, lm_head.weight.defined() ? lm_head.weight : wte.weight);
+}
+
+}  // namespace frit::models

@@ -1,0 +1,95 @@
+#include "frit/models/language_model.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "frit/ops.hpp"
+#include "models/architectures.hpp"
+
+namespace frit::models {
+namespace {
+
+struct Architecture {
+  std::string_view model_type;
+  LanguageModel (*read)(const Checkpoint&, Tokenizer, std::vector<Token>);
+};
+
+template <auto read_network>
+LanguageModel read_model(const Checkpoint& checkpoint, Tokenizer tokenizer, std::vector<Token> end_tokens) {
+  return {read_network(checkpoint), std::move(tokenizer), std::move(end_tokens)};
+}
+
+constexpr auto architectures = std::to_array<Architecture>({
+    {"gpt2", read_model<read_gpt2>},
+});
+
+const Architecture& find_architecture(const io::Json& model_type) {
+  const auto found = std::ranges::find(architectures, model_type.string(), &Architecture::model_type);
+  if (found != architectures.end()) return *found;
+  std::string names;
+  for (const Architecture& architecture : architectures) names += detail::text(' ', architecture.model_type);
+  model_type.reject("is '", model_type.string(), "', but frit generates text with these alone:", names);
+}
+
+/// There may be none, one or a list.
+std::vector<Token> end_tokens_in(const io::Json& config) {
+  const io::Json ids = config["eos_token_id"];
+  std::vector<Token> tokens;
+  if (ids.is_null()) return tokens;
+  for (const io::Json& id : ids.is_array() ? ids.items() : std::vector{ids}) {
+    tokens.push_back(id.integer(0, std::numeric_limits<Token>::max()));
+  }
+  return tokens;
+}
+
+std::vector<Token> read_end_tokens(const Checkpoint& checkpoint) {
+  if (const auto path = checkpoint.optional_file("generation_config.json")) {
+    if (std::vector<Token> tokens = end_tokens_in(JsonFile(*path).root()); !tokens.empty()) return tokens;
+  }
+  return end_tokens_in(checkpoint.config());
+}
+
+}  // namespace
+
+LanguageModel LanguageModel::load(const std::string& model, const LoadOptions& options) {
+  // The small files come first, so that what cannot run is refused before its weights are fetched.
+  const Checkpoint checkpoint(model, options);
+  const Architecture& architecture = find_architecture(checkpoint.config()["model_type"]);
+  Tokenizer tokenizer = Tokenizer::load(checkpoint.file("tokenizer.json"));
+  return architecture.read(checkpoint, std::move(tokenizer), read_end_tokens(checkpoint));
+}
+
+Tensor LanguageModel::first_of(const std::vector<Tensor>& weights) {
+  if (weights.empty())
+    detail::fail(ErrorKind::value, "LanguageModel: the network names no tensor in FRIT_FIELDS");
+  return weights.front();
+}
+
+Tensor LanguageModel::batch_of(std::span<const Token> tokens, std::string_view operation) const {
+  const auto count = static_cast<std::int64_t>(tokens.size());
+  if (count == 0)
+    detail::fail(ErrorKind::value, operation, ": the prompt is empty; it needs at least one token");
+  if (count > context_length()) {
+    detail::fail(ErrorKind::value, operation, ": the prompt has ", count,
+                 " tokens, which is longer than the model's context of ", context_length());
+  }
+  const std::int64_t limit = vocabulary_size();
+  for (const Token token : tokens) {
+    if (token < 0 || token >= limit) {
+      detail::fail(ErrorKind::index, operation, ": token ", token, " is outside the model's vocabulary of ",
+                   limit);
+    }
+  }
+  return asarray(tokens, Shape{1, count}, device());
+}
+
+Tensor LanguageModel::logits(const Tensor& tokens, KeyValueCache* cache) const {
+  return network_->head(network_->hidden_states(tokens, cache));
+}
+
+Tensor LanguageModel::logits(std::span<const Token> tokens, KeyValueCache* cache) const {
+  return squeeze(logits(batch_of(tokens, "logits"), cache), 0);
+}
+
+}  // namespace frit::models

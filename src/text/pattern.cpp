@@ -1,0 +1,79 @@
+#include "text/pattern.hpp"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+#include <array>
+#include <string>
+
+#include "frit/detail/message.hpp"
+
+namespace frit::tokenizer {
+namespace {
+
+PCRE2_SPTR code_units(std::string_view text) { return reinterpret_cast<PCRE2_SPTR>(text.data()); }
+
+std::string error_text(int code) {
+  std::array<char, 256> buffer{};
+  pcre2_get_error_message(code, reinterpret_cast<PCRE2_UCHAR*>(buffer.data()), buffer.size());
+  return buffer.data();
+}
+
+/// Tokenizer files are written for Oniguruma, where `\s` is Unicode's White_Space. PCRE2's also takes U+180E.
+std::string with_unicode_spaces(std::string_view expression) {
+  std::string result;
+  bool escaped = false;
+  for (const char letter : expression) {
+    if (escaped && (letter == 's' || letter == 'S')) {
+      result += letter == 's' ? "p{White_Space}" : "P{White_Space}";
+    } else {
+      result += letter;
+    }
+    escaped = !escaped && letter == '\\';
+  }
+  return result;
+}
+
+}  // namespace
+
+Pattern Pattern::regex(std::string_view expression) {
+  return {with_unicode_spaces(expression), PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C};
+}
+
+Pattern Pattern::literal(std::string_view text) { return {text, PCRE2_LITERAL}; }
+
+Pattern::Pattern(std::string_view expression, unsigned options) {
+  int error = 0;
+  PCRE2_SIZE offset = 0;
+  code_.reset(
+      pcre2_compile(code_units(expression), expression.size(), options | PCRE2_UTF, &error, &offset, nullptr),
+      pcre2_code_free);
+  if (!code_) detail::fail(ErrorKind::value, error_text(error));
+  pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);  // If this fails, matching is only slower.
+}
+
+void Pattern::split(std::string_view text, const std::function<void(std::string_view)>& take) const {
+  const std::unique_ptr<pcre2_match_data, void (*)(pcre2_match_data*)> match(
+      pcre2_match_data_create(1, nullptr), pcre2_match_data_free);
+  if (!match) detail::fail(ErrorKind::memory, "encode: out of memory");
+
+  std::size_t done = 0;
+  const auto search = [&](unsigned options) {
+    return pcre2_match(code_.get(), code_units(text), text.size(), done,
+                       options | PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY_ATSTART, match.get(), nullptr);
+  };
+  while (done < text.size()) {
+    int status = search(0);
+    if (status == PCRE2_ERROR_JIT_STACKLIMIT) status = search(PCRE2_NO_JIT);
+    if (status == PCRE2_ERROR_NOMATCH) break;
+    if (status < 0) detail::fail(ErrorKind::value, "encode: cannot split the text: ", error_text(status));
+
+    const PCRE2_SIZE* bounds = pcre2_get_ovector_pointer(match.get());
+    if (bounds[0] > done) take(text.substr(done, bounds[0] - done));
+    if (bounds[1] > bounds[0]) take(text.substr(bounds[0], bounds[1] - bounds[0]));
+    done = bounds[1];
+  }
+  if (done < text.size()) take(text.substr(done));
+}
+
+}  // namespace frit::tokenizer

@@ -1,0 +1,248 @@
+#include <algorithm>
+#include <array>
+
+#include "io/json.hpp"
+#include "text/pipeline.hpp"
+
+namespace frit::tokenizer {
+namespace {
+
+using io::Json;
+using io::JsonNode;
+
+constexpr std::size_t max_file_size = std::size_t{1} << 30;
+
+/// How GPT-2 cuts words. Files say only `"use_regex": true`.
+constexpr std::string_view byte_level_words =
+    R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
+
+[[noreturn]] void reject_type(const Json& part, std::string_view supported) {
+  if (part.is_null()) part.reject("is missing; frit supports ", supported);
+  part.reject("is of type '", part["type"].string(), "', but frit supports ", supported);
+}
+
+/// The two big tables, taken from the parser an element at a time: as trees they would need ten times the
+/// room.
+class Tables {
+ public:
+  void take_token(const JsonNode& entry) {
+    const auto* id = std::get_if<std::int64_t>(&entry.value);
+    if (id == nullptr || *id < 0 || *id > max_token) {
+      note(detail::text("model.vocab should give '", entry.key, "' an id from 0 to ", max_token));
+    } else if (!vocabulary_.add(*id, entry.key)) {
+      note(detail::text("model.vocab has '", entry.key, "' or its id ", *id, " twice"));
+    }
+  }
+
+  /// A merge is spelled either as "left right" or as ["left", "right"].
+  void take_merge(const JsonNode& entry) {
+    if (const auto* line = std::get_if<std::string>(&entry.value)) {
+      if (line->starts_with("#version")) return;
+      if (std::ranges::count(*line, ' ') == 1) {
+        const std::string_view both = *line;
+        return keep_merge(both.substr(0, both.find(' ')), both.substr(both.find(' ') + 1));
+      }
+    } else if (const auto* pair = std::get_if<JsonNode::Array>(&entry.value);
+               pair && pair->items.size() == 2) {
+      const auto* left = std::get_if<std::string>(&pair->items[0].value);
+      const auto* right = std::get_if<std::string>(&pair->items[1].value);
+      if (left != nullptr && right != nullptr) return keep_merge(*left, *right);
+    }
+    note(detail::text("model.merges[", merge_sizes_.size(), "] should be two tokens"));
+  }
+
+  /// The merges as ids. They may come before the vocabulary in the file, so they are resolved last.
+  std::vector<Merge> resolve_merges(const std::string& source) const {
+    if (!first_fault_.empty()) detail::fail(ErrorKind::value, source, ": ", first_fault_);
+    std::vector<Merge> merges;
+    merges.reserve(merge_sizes_.size());
+    const auto id_of = [&](std::string_view spelling) {
+      if (const auto token = vocabulary_.find(spelling)) return static_cast<std::int32_t>(*token);
+      detail::fail(ErrorKind::value, source, ": model.merges[", merges.size(), "] needs the token '",
+                   spelling, "', which is not in the vocabulary");
+    };
+    std::string_view rest = merge_characters_;
+    for (const auto [left, right] : merge_sizes_) {
+      merges.push_back({id_of(rest.substr(0, left)), id_of(rest.substr(left, right)),
+                        id_of(rest.substr(0, left + right)), static_cast<std::int32_t>(merges.size())});
+      rest.remove_prefix(left + right);
+    }
+    return merges;
+  }
+
+  Vocabulary take_vocabulary() { return std::move(vocabulary_); }
+
+ private:
+  void keep_merge(std::string_view left, std::string_view right) {
+    merge_characters_.append(left).append(right);
+    merge_sizes_.push_back(
+        {static_cast<std::uint32_t>(left.size()), static_cast<std::uint32_t>(right.size())});
+  }
+
+  /// Faults wait until the model's type is known, since "it is not BPE" is then the better message.
+  void note(std::string fault) {
+    if (first_fault_.empty()) first_fault_ = std::move(fault);
+  }
+
+  Vocabulary vocabulary_;
+  std::string merge_characters_;
+  std::vector<std::array<std::uint32_t, 2>> merge_sizes_;
+  std::string first_fault_;
+};
+
+void read_model(const Json& model, Tables& tables, const std::string& source, Pipeline& pipeline) {
+  // Early files leave the type out.
+  if (model["type"].is_null() && model["merges"].is_null())
+    model.reject("is not BPE, which is all that frit supports");
+  if (model["type"].string_or("BPE") != "BPE") reject_type(model, "only BPE");
+  model.allow_only({"type", "vocab", "merges", "dropout", "unk_token", "fuse_unk", "ignore_merges",
+                    "byte_fallback", "continuing_subword_prefix", "end_of_word_suffix"});
+  const auto refuse_if = [&](bool is_set, std::string_view option) {
+    if (is_set) model[option].reject("is set, which frit does not support");
+  };
+  refuse_if(!model["dropout"].is_null() && model["dropout"].number() != 0, "dropout");
+  refuse_if(model["byte_fallback"].boolean_or(false), "byte_fallback");
+  for (const char* affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
+    refuse_if(!model[affix].string_or("").empty(), affix);
+  }
+  if (!model["merges"].is_array()) model["merges"].reject("should be an array");
+
+  const std::vector<Merge> merges = tables.resolve_merges(source);
+  pipeline.vocabulary = tables.take_vocabulary();
+  pipeline.size = pipeline.vocabulary.size();
+  if (pipeline.size == 0) model["vocab"].reject("has no tokens");
+
+  BpeOptions options{.fuse_unknown = model["fuse_unk"].boolean_or(false),
+                     .whole_words = model["ignore_merges"].boolean_or(false)};
+  if (const Json unknown = model["unk_token"]; !unknown.is_null()) {
+    options.unknown = pipeline.vocabulary.find(unknown.string());
+    if (!options.unknown) unknown.reject("is '", unknown.string(), "', which is not in the vocabulary");
+  }
+  pipeline.model = Bpe(merges, options);
+}
+
+void read_added_token(const Json& entry, Pipeline& pipeline) {
+  entry.allow_only({"id", "content", "special", "normalized", "single_word", "lstrip", "rstrip"});
+  const bool special = entry["special"].boolean_or(false);
+  const AddedToken token{.id = entry["id"].integer(0, max_token),
+                         .content = entry["content"].string(),
+                         .special = special,
+                         .normalized = entry["normalized"].boolean_or(!special),
+                         .single_word = entry["single_word"].boolean_or(false),
+                         .strip_left = entry["lstrip"].boolean_or(false),
+                         .strip_right = entry["rstrip"].boolean_or(false)};
+  if (token.content.empty()) entry["content"].reject("is empty");
+  (token.normalized ? pipeline.normalized_tokens : pipeline.raw_tokens).add(token);
+  pipeline.added[token.id] = token;
+  pipeline.size = std::max(pipeline.size, token.id + 1);
+}
+
+void allow_byte_level_options(const Json& part) {
+  part.allow_only({"type", "add_prefix_space", "trim_offsets", "use_regex"});
+}
+
+Pattern read_split_pattern(const Json& split) {
+  split.allow_only(
+      {"type", "pattern", "behavior", "invert"});  // Inverting an isolating split changes nothing.
+  if (const Json behavior = split["behavior"]; behavior.string() != "Isolated") {
+    behavior.reject("is '", behavior.string(), "', but frit supports only Isolated");
+  }
+  const Json pattern = split["pattern"];
+  pattern.allow_only({"String", "Regex"});
+  if (pattern["Regex"].is_null()) return Pattern::literal(pattern["String"].string());
+  const std::string expression = pattern["Regex"].string();
+  try {
+    return Pattern::regex(expression);
+  } catch (const Error& error) {
+    pattern.reject("is not a regular expression that frit can read: ", error.what());
+  }
+}
+
+void read_pre_tokenizer(const Json& part, std::vector<PreTokenizer>& steps) {
+  const std::string type = part.is_null() ? "" : part["type"].string();
+  if (type == "ByteLevel") {
+    allow_byte_level_options(part);
+    steps.push_back({.add_prefix_space = part["add_prefix_space"].boolean_or(true), .byte_level = true});
+    if (part["use_regex"].boolean_or(true)) steps.back().pattern = Pattern::regex(byte_level_words);
+  } else if (type == "Split") {
+    steps.push_back({.pattern = read_split_pattern(part)});
+  } else if (type == "Sequence") {
+    part.allow_only({"type", "pretokenizers"});
+    for (const Json& step : part["pretokenizers"].items()) read_pre_tokenizer(step, steps);
+  } else {
+    reject_type(part, "ByteLevel, Split and Sequence");
+  }
+}
+
+void read_template(const Json& part, Pipeline& pipeline) {
+  part.allow_only({"type", "single", "pair", "special_tokens"});
+  std::vector<Token> before, after;
+  int texts = 0;
+  for (const Json& item : part["single"].items()) {
+    item.allow_only({"Sequence", "SpecialToken"});
+    if (item["SpecialToken"].is_null()) {
+      ++texts;
+      continue;
+    }
+    for (const Json& id : part["special_tokens"][item["SpecialToken"]["id"].string()]["ids"].items()) {
+      (texts == 0 ? before : after).push_back(id.integer(0, pipeline.size - 1));
+    }
+  }
+  if (texts != 1) part["single"].reject("should hold the text once, but holds it ", texts, " times");
+  pipeline.prefix.insert(pipeline.prefix.begin(), before.begin(), before.end());
+  pipeline.suffix.insert(pipeline.suffix.end(), after.begin(), after.end());
+}
+
+void read_post_processor(const Json& part, Pipeline& pipeline) {
+  if (part.is_null()) return;
+  const std::string type = part["type"].string();
+  if (type == "ByteLevel") {
+    allow_byte_level_options(part);  // It changes offsets, and no ids.
+  } else if (type == "TemplateProcessing") {
+    read_template(part, pipeline);
+  } else if (type == "Sequence") {
+    part.allow_only({"type", "processors"});
+    for (const Json& step : part["processors"].items()) read_post_processor(step, pipeline);
+  } else {
+    reject_type(part, "ByteLevel, TemplateProcessing and Sequence");
+  }
+}
+
+void read_decoder(const Json& part) {
+  if (part.is_null() || part["type"].string() != "ByteLevel") reject_type(part, "only ByteLevel");
+  allow_byte_level_options(part);
+}
+
+}  // namespace
+
+Pipeline read_tokenizer_json(std::string_view json, const std::string& source) {
+  if (json.size() > max_file_size) {
+    detail::fail(ErrorKind::value, source, ": has ", json.size(), " bytes, over the limit of ",
+                 max_file_size);
+  }
+  Tables tables;
+  const std::array<io::JsonStream, 2> streams{{
+      {{"model", "vocab"}, [&](const JsonNode& entry) { tables.take_token(entry); }},
+      {{"model", "merges"}, [&](const JsonNode& entry) { tables.take_merge(entry); }},
+  }};
+  const JsonNode tree = io::parse_json(json, source, streams);
+  const Json root(tree, source);
+
+  Pipeline pipeline;
+  read_model(root["model"], tables, source, pipeline);
+  // Truncation and padding record how the file's author last batched texts. They are no part of the encoding.
+  root.allow_only({"version", "truncation", "padding", "added_tokens", "normalizer", "pre_tokenizer",
+                   "post_processor", "decoder", "model"});
+  if (root["version"].string_or("1.0") != "1.0")
+    root["version"].reject("is not 1.0, the one that frit knows");
+  if (!root["normalizer"].is_null()) reject_type(root["normalizer"], "no normalizers");
+  if (!root["added_tokens"].is_null()) {
+    for (const Json& entry : root["added_tokens"].items()) read_added_token(entry, pipeline);
+  }
+  read_pre_tokenizer(root["pre_tokenizer"], pipeline.pre_tokenizers);
+  read_post_processor(root["post_processor"], pipeline);
+  read_decoder(root["decoder"]);
+  return pipeline;
+}
+
+}  // namespace frit::tokenizer
