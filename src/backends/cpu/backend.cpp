@@ -1,0 +1,130 @@
+#include <algorithm>
+#include <cstring>
+#include <fstream>
+
+#include "backends/cpu/jit.hpp"
+#include "device/block_pool.hpp"
+#include "device/host_memory.hpp"
+#include "device/thread_pool.hpp"
+#include "frit/detail/message.hpp"
+#include "frit/settings.hpp"
+
+namespace frit::cpu {
+namespace {
+
+using device::Bindings;
+using device::Launch;
+
+constexpr std::int64_t bytes_per_copy_task = std::int64_t{256} << 10;
+
+std::string processor_name() {
+  std::ifstream file("/proc/cpuinfo");
+  for (std::string line; std::getline(file, line);) {
+    const std::size_t colon = line.find(": ");
+    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+  }
+  return host_processor().substr(0, host_processor().find(' '));
+}
+
+std::byte* address_of(const device::BoundBuffer& bound) {
+  return static_cast<std::byte*>(bound.buffer->address()) + bound.byte_offset;
+}
+
+std::uint64_t argument_word(const device::Argument& argument, const Bindings& bindings) {
+  switch (argument.kind) {
+    case kernel::ParameterKind::buffer:
+      return reinterpret_cast<std::uintptr_t>(address_of(bindings.buffers[argument.value]));
+    case kernel::ParameterKind::scalar: return bindings.scalars[argument.value];
+    default: return argument.value;
+  }
+}
+
+/// The memory that a command list needs besides its buffers. All is taken before the first command runs.
+class Workspace {
+ public:
+  Workspace(const device::CommandList& list, int threads) {
+    std::size_t most_arguments = 0;
+    std::int64_t scratch_threads = 0;
+    for (const auto& command : list.commands) {
+      const auto* launch = std::get_if<Launch>(&command);
+      if (launch == nullptr) continue;
+      most_arguments = std::max(most_arguments, launch->arguments.size());
+      if (launch->scratch_bytes == 0) continue;
+      scratch_stride_ = std::max(scratch_stride_, static_cast<std::size_t>(launch->scratch_bytes));
+      scratch_threads = std::max(scratch_threads, std::min<std::int64_t>(launch->tasks, threads));
+    }
+    if (most_arguments > few_arguments_.size()) many_arguments_.resize(most_arguments);
+    scratch_stride_ = (scratch_stride_ + device::cache_line - 1) / device::cache_line * device::cache_line;
+    if (scratch_threads > 0) scratch_ = device::allocate_host(scratch_stride_ * scratch_threads);
+  }
+
+  void run(const Launch& launch, const Bindings& bindings, int threads) {
+    std::uint64_t* arguments = many_arguments_.empty() ? few_arguments_.data() : many_arguments_.data();
+    std::uint64_t* word = arguments;
+    for (const device::Argument& argument : launch.arguments) *word++ = argument_word(argument, bindings);
+    const Code::Entry entry = static_cast<const Code&>(*launch.kernel).entry();
+    auto* scratch = scratch_ ? static_cast<std::byte*>(scratch_->address()) : nullptr;
+    const std::size_t stride = launch.scratch_bytes > 0 && scratch_ ? scratch_stride_ : 0;
+    device::parallel_for(launch.tasks, threads, [=](std::int64_t task, int thread) {
+      entry(arguments, task, scratch + thread * stride);
+    });
+  }
+
+ private:
+  std::array<std::uint64_t, 64> few_arguments_;
+  std::vector<std::uint64_t> many_arguments_;
+  std::shared_ptr<device::Buffer> scratch_;
+  std::size_t scratch_stride_ = 0;
+};
+
+void run_copy(const device::Copy& copy, const Bindings& bindings, int threads) {
+  const std::byte* source = address_of(bindings.buffers[copy.source]);
+  std::byte* destination = address_of(bindings.buffers[copy.destination]);
+  if (source == destination) return;
+  const std::int64_t tasks = (copy.bytes + bytes_per_copy_task - 1) / bytes_per_copy_task;
+  device::parallel_for(tasks, threads, [&](std::int64_t task, int) {
+    const std::int64_t start = task * bytes_per_copy_task;
+    std::memcpy(destination + start, source + start, std::min(bytes_per_copy_task, copy.bytes - start));
+  });
+}
+
+class CpuBackend final : public device::KernelBackend {
+ public:
+  CpuBackend() : KernelBackend("cpu") {}
+
+  std::string description() const override {
+    const int threads = thread_count();
+    return detail::text(processor_name(), ", ", threads, threads == 1 ? " thread, " : " threads, ",
+                        8 * target().vector_bytes, "-bit vectors");
+  }
+
+  DTypeSupport support(DType /*dtype*/) const override { return {.store = true, .compute = true}; }
+  const device::Target& target() const override { return device::host_target(); }
+
+  std::vector<std::shared_ptr<const device::CompiledKernel>> compile(
+      std::span<const kernel::Kernel> kernels) override {
+    return jit_.compile(kernels);
+  }
+
+  void run(const device::CommandList& list, const Bindings& bindings) override {
+    const int threads = thread_count();
+    Workspace workspace(list, threads);
+    for (const auto& command : list.commands) {
+      if (const auto* launch = std::get_if<Launch>(&command)) {
+        workspace.run(*launch, bindings, threads);
+      } else {
+        run_copy(std::get<device::Copy>(command), bindings, threads);
+      }
+    }
+  }
+
+ private:
+  Jit jit_;
+};
+
+}  // namespace
+}  // namespace frit::cpu
+
+void frit_open_backend(std::vector<std::unique_ptr<frit::device::Backend>>& devices) {
+  devices.push_back(std::make_unique<frit::cpu::CpuBackend>());
+}

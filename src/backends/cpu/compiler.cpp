@@ -1,0 +1,98 @@
+#include "backends/cpu/compiler.hpp"
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/IR/LLVMContext.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/TargetParser/Host.h>
+#include <llvm/Transforms/Scalar.h>
+
+#include <algorithm>
+
+#include "backends/cpu/mlir_lowering.hpp"
+#include "frit/detail/message.hpp"
+
+namespace frit::cpu {
+namespace {
+
+struct Host {
+  std::string name;
+  std::string features;
+};
+
+const Host& host() {
+  static const Host instance = [] {
+    std::vector<std::string> features;
+    for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
+      features.push_back((feature.getValue() ? '+' : '-') + feature.getKey().str());
+    }
+    std::ranges::sort(features);
+    return Host{llvm::sys::getHostCPUName().str(), llvm::join(features, ",")};
+  }();
+  return instance;
+}
+
+std::unique_ptr<llvm::TargetMachine> make_machine() {
+  [[maybe_unused]] static const bool failed =
+      llvm::InitializeNativeTarget() || llvm::InitializeNativeTargetAsmPrinter();
+  const std::string triple = llvm::sys::getProcessTriple();
+  std::string error;
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, error);
+  if (target == nullptr)
+    detail::fail(ErrorKind::device, "cpu: LLVM cannot compile for ", triple, ": ", error);
+
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  return std::unique_ptr<llvm::TargetMachine>(
+      target->createTargetMachine(triple, host().name, host().features, options, llvm::Reloc::PIC_,
+                                  llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
+}
+
+}  // namespace
+
+struct Compiler::State {
+  MlirLowering lowering;
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::TargetMachine> machine = make_machine();
+  llvm::SmallString<0> object;
+  llvm::raw_svector_ostream stream{object};
+  llvm::legacy::PassManager passes;
+};
+
+Compiler::Compiler() : state_(std::make_unique<State>()) {
+  state_->context.setDiscardValueNames(true);
+  llvm::TargetMachine& machine = *state_->machine;
+  llvm::legacy::PassManager& passes = state_->passes;
+  passes.add(new llvm::TargetLibraryInfoWrapperPass(machine.getTargetTriple()));
+  passes.add(llvm::createTargetTransformInfoWrapperPass(machine.getTargetIRAnalysis()));
+  // Kernels arrive vectorised, unrolled and hoisted, so little is left to do before code generation.
+  passes.add(llvm::createSROAPass());
+  passes.add(llvm::createEarlyCSEPass());
+  if (machine.addPassesToEmitFile(passes, state_->stream, nullptr, llvm::CodeGenFileType::ObjectFile)) {
+    detail::fail(ErrorKind::device, "cpu: LLVM cannot write object files for ", host().name);
+  }
+}
+
+Compiler::~Compiler() = default;
+
+std::string Compiler::compile(const std::string& mlir_text) {
+  const std::unique_ptr<llvm::Module> module = state_->lowering.lower(mlir_text, state_->context);
+  module->setTargetTriple(state_->machine->getTargetTriple().str());
+  module->setDataLayout(state_->machine->createDataLayout());
+  for (llvm::Function& function : *module) function.setDoesNotThrow();
+  state_->object.clear();
+  state_->passes.run(*module);
+  return std::string(state_->object);
+}
+
+const std::string& host_processor() {
+  static const std::string description = host().name + ' ' + host().features;
+  return description;
+}
+
+}  // namespace frit::cpu
