@@ -1,0 +1,1 @@
+"""Times frit beside its peers. Run it with `./dev bench`."""

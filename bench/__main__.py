@@ -1,0 +1,129 @@
+"""Times frit beside its peers. A ratio is the fastest peer's time over frit's, so higher is better."""
+
+import argparse
+import contextlib
+import dataclasses
+import json
+import os
+import statistics
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import frit
+from bench import gpt2
+from bench.libraries import LIBRARIES
+from bench.process import Remote
+from bench.timing import Row, Runner, measure
+from bench.workload import Sizes, Workload
+from bench.workloads import GROUPS
+
+PEERS = [name for name in LIBRARIES if name != "frit"]
+AVERAGED = ("fused", "movement")
+library: Any = frit  # Its names come from the compiled extension, which mypy cannot see.
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument(
+        "filters", nargs="*", help=f"groups ({', '.join(GROUPS)}, gpt2), or parts of rows' names"
+    )
+    parser.add_argument("--peers", default=",".join(PEERS), help="some of %(default)s, or none")
+    parser.add_argument(
+        "--rounds", type=int, default=5, help="how often each library has its turn (%(default)s)"
+    )
+    parser.add_argument("--threads", type=int, default=library.thread_count(), help="for each library")
+    parser.add_argument("--scale", type=float, default=1.0, help="multiply the sizes by this")
+    parser.add_argument("--odd", action="store_true", help="make the sizes odd")
+    parser.add_argument("--model", default="openai-community/gpt2", help="for the gpt2 group (%(default)s)")
+    parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
+    options = parser.parse_args()
+    options.peers = [] if options.peers == "none" else options.peers.split(",")
+    if unknown := set(options.peers) - set(PEERS):
+        parser.error(f"unknown peers {sorted(unknown)}; there are {PEERS}")
+    if min(options.rounds, options.threads, options.scale) <= 0:
+        parser.error("--rounds, --threads and --scale must be positive")
+    if not select(options.filters) and "gpt2" not in options.filters:
+        parser.error(f"no group or row matches {options.filters}")
+    return options
+
+
+def select(filters: list[str]) -> dict[str, list[type[Workload]]]:
+    def wanted(group: str, name: str) -> bool:
+        return not filters or any(word == group or word.lower() in name.lower() for word in filters)
+
+    chosen = {group: [row for row in rows if wanted(group, row.name)] for group, rows in GROUPS.items()}
+    return {group: rows for group, rows in chosen.items() if rows}
+
+
+def level_the_field(threads: int) -> None:
+    """Sets what the libraries' processes inherit."""
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
+    # glibc would unmap each large result, and a library without its own pool would be timed on page faults.
+    os.environ.update(MALLOC_MMAP_MAX_="0", MALLOC_TRIM_THRESHOLD_=str(1 << 36))
+    os.environ.update(OMP_NUM_THREADS=str(threads), OPENBLAS_NUM_THREADS="1", JAX_PLATFORMS="cpu")
+    os.environ.update(TORCHINDUCTOR_COMPILE_THREADS="1")  # Or it would keep a pool of processes.
+
+
+def table_line(name: str, cells: list[str]) -> str:
+    return f"{name:<26}" + "".join(f"{cell:>14}" for cell in cells)
+
+
+def row_lines(row: Row, libraries: list[str]) -> str:
+    cells = {library: f"{seconds * 1e3:#.4g}" for library, seconds in row.seconds.items()}
+    cells |= dict.fromkeys(row.faults, "failed")
+    ratios = [f"{row.ratio:.2f}", f"{row.goal:.2f}"] if row.ratio else []
+    line = table_line(row.name, [cells.get(library, "-") for library in libraries] + ratios)
+    return "\n".join([line, *(f"    {library}: {fault}" for library, fault in row.faults.items())])
+
+
+def run_groups(options: argparse.Namespace, show: Callable[[str], None]) -> dict[str, Any]:
+    groups = select(options.filters)
+    sizes = Sizes(options.scale, options.odd)
+    in_use = {peer for rows in groups.values() for row in rows for peer in row.peers}
+    libraries = ["frit", *(peer for peer in options.peers if peer in in_use)]
+    results = {}
+    with contextlib.ExitStack() as stack:
+        runners = {name: stack.enter_context(Remote(Runner, name, options.threads)) for name in libraries}
+        for group, workloads in groups.items():
+            show("\n" + table_line(f"{group} (ms)", libraries + (["ratio", "goal"] if libraries[1:] else [])))
+            rows = []
+            for workload in workloads:
+                rows.append(measure(workload, runners, sizes, options.rounds))
+                show(row_lines(rows[-1], libraries))
+            result: dict[str, Any] = {
+                "rows": [dataclasses.asdict(row) | {"ratio": row.ratio} for row in rows]
+            }
+            ratios = [row.ratio for row in rows if row.ratio]
+            if group in AVERAGED and len(ratios) == len(GROUPS[group]):
+                result["geometric_mean"] = mean = statistics.geometric_mean(ratios)
+                show(table_line("geometric mean", [""] * len(libraries) + [f"{mean:.2f}"]))
+            results[group] = result
+    return results
+
+
+def main() -> int:
+    options = parse_options()
+    level_the_field(options.threads)
+
+    def show(text: str) -> None:
+        print(text, file=sys.stderr if options.json else sys.stdout, flush=True)
+
+    device = library.Device()
+    show(f"{device}: {device.description}; threads: {options.threads}, rounds: {options.rounds}")
+    groups = run_groups(options, show)
+    failed = any(row["faults"] for group in groups.values() for row in group["rows"])
+    if not options.filters or "gpt2" in options.filters:
+        groups["gpt2"] = gpt2.measure(
+            options.model, options.threads, options.rounds, "torch" in options.peers
+        )
+        show("\n" + gpt2.describe(options.model, groups["gpt2"]))
+        failed |= groups["gpt2"].get("tokens_agree") is False
+    if options.json:
+        settings = {name: getattr(options, name) for name in ("threads", "rounds", "scale", "odd")}
+        print(json.dumps({"device": device.description, **settings, "groups": groups}, indent=2))
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

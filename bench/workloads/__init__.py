@@ -1,0 +1,11 @@
+"""The rows of the benchmark table, by group."""
+
+from bench.workload import Workload
+from bench.workloads import fused, matrix, movement, programs
+
+GROUPS: dict[str, list[type[Workload]]] = {
+    "fused": fused.WORKLOADS,
+    "matrix": matrix.WORKLOADS,
+    "programs": programs.WORKLOADS,
+    "movement": movement.WORKLOADS,
+}
