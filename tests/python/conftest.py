@@ -1,0 +1,26 @@
+"""What every Python test shares: a kernel cache of the build's own, and the devices to run on."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+# Through the environment, so that the programs which tests start use it too.
+os.environ["FRIT_CACHE_DIR"] = str(Path(__file__).resolve().parents[2] / "build/test-cache")
+
+import frit
+
+
+@pytest.fixture(params=frit.devices(), ids=str)
+def device(request):
+    """Each device of this machine in turn, as the default device for the length of the test."""
+    previous = frit.Device()
+    frit.set_default_device(request.param)
+    yield request.param
+    frit.set_default_device(previous)
+
+
+def pytest_terminal_summary(terminalreporter):
+    terminalreporter.write_line(f"devices tested: {', '.join(map(str, frit.devices()))}")
+    for name, reason in frit.missing_backends().items():
+        terminalreporter.write_line(f"back end skipped: {name} ({reason})")
