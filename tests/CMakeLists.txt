@@ -25,3 +25,12 @@ if(FRIT_MODELS)
     frit_tests(${folder} frit::frit)
   endforeach()
 endif()
+
+# The sweep of the math functions' errors shares the tests' references, and is built only when named.
+if(FRIT_CPU)
+  add_executable(frit_ulp EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/ulp.cpp)
+  frit_target(frit_ulp)
+  target_include_directories(frit_ulp PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(frit_ulp PRIVATE frit::core)
+  add_dependencies(frit_ulp frit_backend_cpu)
+endif()
