@@ -207,7 +207,8 @@ TEST(Floats, FmaRoundsOnce) {
       const Number product = a * b;
       const Number sum = product + c;
       const Number lost = std::abs(product) > std::abs(c) ? c - (sum - product) : product - (sum - c);
-      return lost > 0 || lost < 0 ? std::nextafter(sum, lost * infinity) : sum;
+      const bool may_be_tie = std::isfinite(sum) && sum == static_cast<double>(sum);
+      return may_be_tie && lost != 0 ? std::nextafter(sum, lost * infinity) : sum;
     };
     // 1.5 (1 + epsilon) is a tie, which the smallest addend must decide.
     const Code factor = code_of(std::sqrt(dtype.facts().max_float), dtype) >>

@@ -8,7 +8,7 @@ namespace {
 /// log1p(`moderate`), or log(2 x) where x is so large that asinh and acosh have become that.
 Value inverse_by_log(Value x, Value moderate) {
   const Value is_large = x > 0x1p30;
-  return log1p(select(is_large, x, moderate)) + select(is_large, constant_like(x, ln2.high), 0);
+  return log1p(select(is_large, x - 1, moderate)) + select(is_large, constant_like(x, ln2.high), 0);
 }
 
 }  // namespace
