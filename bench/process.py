@@ -22,7 +22,10 @@ def serve(connection: Connection, make: Callable, arguments: tuple) -> None:
     os.dup2(2, 1)  # Standard output is the report's alone.
     target = None
     while True:
-        method, method_arguments = connection.recv()
+        try:
+            method, method_arguments = connection.recv()
+        except EOFError:
+            return
         try:
             target = target or make(*arguments)
             connection.send((getattr(target, method)(*method_arguments), None))
@@ -62,5 +65,8 @@ class Remote:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.connection.close()
+        self.signal(signal.SIGCONT)
+        self.process.join(timeout=5)
         self.process.kill()
         self.process.join()

@@ -1,5 +1,6 @@
 """Times workloads in every library, each in its own process, in alternating rounds."""
 
+import resource
 import statistics
 import sys
 import time
@@ -16,6 +17,11 @@ from bench.workloads import GROUPS
 
 WORKLOADS = {workload.name: workload for group in GROUPS.values() for workload in group}
 ROUND_SECONDS = 0.1
+SETTLE_SECONDS = 2.0
+
+
+def page_faults() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
 
 
 class Runner:
@@ -32,17 +38,24 @@ class Runner:
         outputs = outputs if isinstance(outputs, tuple | list) else [outputs]
         return [self.library.to_numpy(output) for output in outputs if report_outputs]
 
+    def settle(self) -> None:
+        """Runs until the heap has stopped growing, so that no library is timed on page faults."""
+        end, quiet_calls = time.perf_counter() + SETTLE_SECONDS, 0
+        while quiet_calls < 4 and time.perf_counter() < end:
+            before = page_faults()
+            self.run()
+            quiet_calls = quiet_calls + 1 if page_faults() - before < 8 else 0
+
     def time(self) -> float:
         """The median time of a call, after one that wakes the threads and fills the caches."""
         run, clock = self.run, time.perf_counter
-        run()
         times: list[float] = []
         end = clock() + ROUND_SECONDS
-        while len(times) < 3 or clock() < end:
+        while clock() < end or (len(times) < 4 and sum(times) < 1):
             start = clock()
             run()
             times.append(clock() - start)
-        return statistics.median(times)
+        return statistics.median(times[1:] or times)
 
 
 @dataclass
@@ -88,6 +101,7 @@ def measure(workload: type[Workload], runners: dict[str, Remote], sizes: Sizes, 
             expected = outputs
         elif outputs and (fault := disagreement(outputs, expected, workload.tolerance)):
             row.faults[library] = fault
+        attempt(library, "settle")
 
     times = [{library: attempt(library, "time") for library in libraries} for _ in range(rounds)]
     for library in libraries:

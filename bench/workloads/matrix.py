@@ -39,7 +39,7 @@ class OneRowLinear(Workload):
         return torch.nn.functional.linear(x, weight, bias)
 
     def jax(self, jax, x, weight, bias):
-        return x @ weight.T + bias
+        return (weight @ x[0] + bias)[None]  # For `x @ weight.T`, XLA would copy the weight at each call.
 
     def onnx(self, graph, x, weight, bias):
         return graph.Gemm(x, weight, bias, transB=1)
