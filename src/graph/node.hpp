@@ -40,6 +40,8 @@ struct Node {
   const Device device;
   /// Whether it depends on the argument of a function that is being traced. It then has no data.
   bool traced = false;
+  /// Whether it stands for a host number that was passed to a compiled function, and so promotes as one.
+  bool weak = false;
   std::atomic<bool> is_stored = false;
   /// Of a pending node: the longest chain of pending nodes that ends in it, and the stored bytes that it
   /// pins.

@@ -14,7 +14,8 @@ void evaluate(std::span<const graph::Value> values);
 /// Evaluates `values` and waits for their devices.
 void evaluate_and_wait(std::span<const graph::Value> values);
 
-/// Evaluates `value`, throws if it depends on an index that was out of range, and gives its storage, in any layout.
+/// Evaluates `value`, throws if it depends on an index that was out of range, and gives its storage, in any
+/// layout.
 const graph::Storage& read(const graph::Value& value);
 
 /// A value equal to `value` that is stored in row-major order; `value` itself if that is.
@@ -23,7 +24,7 @@ graph::Value contiguous(const graph::Value& value);
 /// The backstop on laziness: evaluates `value` if too many nodes or bytes hang on it.
 void bound_pending(const graph::Value& value);
 
-/// The kernels that `evaluate` would run: as kernel IR if `target` is empty, else as source in that language.
-std::string explain(std::span<const graph::Value> values, std::string_view target);
+/// The kernels that `evaluate` would run: as fusions if `language` is empty, else as `ir` or as source.
+std::string explain(std::span<const graph::Value> values, std::string_view language);
 
 }  // namespace frit::runtime

@@ -1,0 +1,88 @@
+#include "lower/cpu/loops.hpp"
+
+#include <algorithm>
+
+namespace frit::lower::cpu {
+
+std::int64_t task_count(std::int64_t work, int threads) {
+  // About two microseconds, which is what it costs to hand a task to another core.
+  constexpr std::int64_t least_work = 1 << 16;
+  // More tasks than threads let the others take over from a thread that is late or interrupted.
+  constexpr std::int64_t tasks_per_thread = 8;
+  const std::int64_t most = work / least_work;
+  if (threads == 1 || most < 2) return 1;
+  return most < threads ? most : std::min(most / threads, tasks_per_thread) * threads;
+}
+
+Vectors choose_vectors(const Form& form, const Target& target) {
+  int widest = 1;
+  for (const Term& term : form.terms) {
+    widest = std::max(widest, kernel::register_type(term.dtype).size_in_bytes());
+  }
+  const int axis = form.along_reduced ? form.rank() - 1 : form.parallel_rank - 1;
+  bool by_lanes = false;  // Whether some access takes its lanes one at a time.
+  for (const Access& access : form.accesses) {
+    by_lanes |= access.rank() == form.rank() && access.steps[axis] == Step::any && access.buffer >= 0 &&
+                (!form.heavy || &access < &form.accesses[form.heavy->operands[0]]);
+  }
+  const int work = cost(form);
+  const int unroll = work > 400 ? 0 : by_lanes || work > 120 ? 1 : work > 40 || widest == 8 ? 2 : 4;
+  return {target.vector_bytes / 4, unroll};
+}
+
+void for_vectors(Builder& builder, const Operand& begin, const Operand& end, Vectors vectors,
+                 const std::function<void(Value, int, Value)>& body) {
+  const Value last = builder.index(end);
+  Value rest = builder.index(begin);
+  if (vectors.unroll > 0) {
+    const Value first = std::exchange(rest, rest + ((last - rest) & -vectors.wide()));
+    builder.loop(first, rest, vectors.wide(), [&](Value index) { body(index, vectors.wide(), {}); });
+  }
+  builder.loop(rest, last, vectors.lanes,
+               [&](Value index) { body(index, vectors.lanes, min(last - index, vectors.lanes)); });
+}
+
+std::vector<Value> unflatten(Value position, const std::vector<Value>& extents) {
+  std::vector<Value> indices(extents.size(), position);
+  for (std::size_t axis = extents.size(); axis-- > 1;) {
+    indices[axis - 1] = indices[axis] / extents[axis];
+    indices[axis] = indices[axis] - indices[axis - 1] * extents[axis];
+  }
+  return indices;
+}
+
+void for_positions(Builder& builder, const std::vector<Value>& extents, const Operand& first,
+                   const Operand& last, const std::function<void(Value, const std::vector<Value>&)>& body) {
+  if (extents.size() < 2) {
+    builder.loop(first, last, 1,
+                 [&](Value position) { body(position, std::vector(extents.size(), position)); });
+    return;
+  }
+  std::vector<Variable> digits;
+  for (const Value index : unflatten(builder.index(first), extents)) digits.emplace_back(index);
+  builder.loop(first, last, 1, [&](Value position) {
+    std::vector<Value> indices;
+    for (const Variable& digit : digits) indices.push_back(digit.get());
+    body(position, indices);
+    Value carry = builder.index(1);
+    for (std::size_t axis = extents.size(); axis-- > 0;) {
+      const Value next = indices[axis] + carry;
+      const Value wraps = next == extents[axis];
+      digits[axis].set(select(wraps, 0, next));
+      carry = convert(wraps, int64);
+    }
+  });
+}
+
+std::vector<Value> extents(Builder& builder, int first, int last) {
+  std::vector<Value> result;
+  for (int axis = first; axis < last; ++axis) result.push_back(builder.size(axis));
+  return result;
+}
+
+Point place(Point point, int first_axis, const std::vector<Value>& indices) {
+  std::ranges::copy(indices, point.indices.begin() + first_axis);
+  return point;
+}
+
+}  // namespace frit::lower::cpu

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "device/target.hpp"
+#include "lower/body.hpp"
+
+namespace frit::lower::cpu {
+
+using device::Target;
+using kernel::Builder;
+using kernel::Operand;
+using kernel::Variable;
+
+constexpr std::int64_t ceil_divide(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+constexpr std::int64_t round_up(std::int64_t a, std::int64_t multiple) {
+  return ceil_divide(a, multiple) * multiple;
+}
+
+/// Into how many tasks to divide work of this many scalar instructions. Small work stays on the calling
+/// thread.
+std::int64_t task_count(std::int64_t work, int threads);
+
+/// How a loop takes its elements.
+struct Vectors {
+  int lanes;   ///< In one register.
+  int unroll;  ///< Registers in a step of the main loop, for independent work; 0 if there is no main loop.
+
+  int wide() const { return lanes * unroll; }
+};
+
+/// What suits the body of `form`.
+Vectors choose_vectors(const Form& form, const Target& target);
+
+/// Covers [`begin`, `end`) with `body(index, lanes, count)`: wide steps with no count, then masked ones.
+void for_vectors(Builder& builder, const Operand& begin, const Operand& end, Vectors vectors,
+                 const std::function<void(Value, int, Value)>& body);
+
+/// The indices of row-major `position` within `extents`.
+std::vector<Value> unflatten(Value position, const std::vector<Value>& extents);
+
+/// Runs `body(position, indices)` for the row-major positions [`first`, `last`), and divides only at the
+/// start.
+void for_positions(Builder& builder, const std::vector<Value>& extents, const Operand& first,
+                   const Operand& last, const std::function<void(Value, const std::vector<Value>&)>& body);
+
+/// The extents of the axes from `first` up to `last`.
+std::vector<Value> extents(Builder& builder, int first, int last);
+
+/// `point` with `indices` for the axes from `first_axis` on.
+Point place(Point point, int first_axis, const std::vector<Value>& indices);
+
+/// Hands out a task's scratch memory. `Size` is an integer when planning and a `Value` when emitting, so that
+/// one function lays it out for both.
+template <class Size>
+struct ScratchLayout {
+  Size end;
+
+  /// The byte offset of room for `count` elements, and for a vector's overrun.
+  Size take(Size count, DType dtype) {
+    constexpr int overrun = 512;
+    return std::exchange(end, end + ((count * dtype.size_in_bytes() + overrun + 63) & -64));
+  }
+};
+
+}  // namespace frit::lower::cpu

@@ -1,0 +1,167 @@
+// The routines that multiply.
+
+#include "frit/detail/message.hpp"
+#include "lower/cpu/routines.hpp"
+
+namespace frit::lower::cpu {
+namespace {
+
+struct PanelProduct {
+  Value a, a_row_stride, a_depth_stride, rows, depth, b, b_panel_stride, panels, c, c_row_stride, accumulate;
+};
+
+// `height` rows from `first`, across every panel. A row past the end repeats the last.
+void multiply_strip(Builder& builder, const PanelProduct& product, Value first, int height, Tile tile,
+                    int unroll) {
+  const DType wide = product.c.dtype();
+  std::vector<Value> a_rows;
+  for (int row = 0; row < height; ++row) {
+    a_rows.push_back(advance(product.a, min(first + row, product.rows - 1) * product.a_row_stride));
+  }
+  builder.loop(product.panels, [&](Value panel) {
+    const Value b = advance(product.b, panel * product.b_panel_stride);
+    std::vector<Variable> sums;
+    for (int i = 0; i < height * tile.vectors; ++i)
+      sums.emplace_back(splat(builder.constant(wide, 0), tile.lanes));
+    const auto step = [&](Value k) {
+      std::vector<Value> b_row;
+      for (int v = 0; v < tile.vectors; ++v)
+        b_row.push_back(load(b, k * tile.width() + v * tile.lanes, tile.lanes));
+      for (int row = 0; row < height; ++row) {
+        const Value a = load(a_rows[row], k * product.a_depth_stride);
+        for (int v = 0; v < tile.vectors; ++v) {
+          const Variable& sum = sums[row * tile.vectors + v];
+          sum.set(fma(a, b_row[v], sum.get()));
+        }
+      }
+    };
+    const Value whole = product.depth & -unroll;
+    builder.loop(0, whole, unroll, [&](Value k) {
+      for (int i = 0; i < unroll; ++i) step(k + i);
+    });
+    if (unroll > 1) builder.loop(whole, product.depth, 1, step);
+    const auto finish = [&](bool accumulate) {
+      for (int i = 0; i < height * tile.vectors; ++i) {
+        const Value c =
+            advance(product.c, (first + i / tile.vectors) * product.c_row_stride + panel * tile.width());
+        const int column = i % tile.vectors * tile.lanes;
+        store(c, column, accumulate ? load(c, column, tile.lanes) + sums[i].get() : sums[i].get());
+      }
+    };
+    builder.branch(product.accumulate != 0, [&] { finish(true); }, [&] { finish(false); });
+  });
+}
+
+struct FewRows {
+  Value a, a_row_stride, depth, b, b_stride, columns, c, c_row_stride;
+  int rows;
+  int lanes;
+  std::function<Value(Value, Value, int, Value)> load_b;  // (pointer, index, lanes, count)
+};
+
+// b runs along the depth: each result is a dot product, and several columns stream at once.
+void dot_columns(Builder& builder, const FewRows& product) {
+  const int group = product.rows == 1 ? 8 : 2;
+  const DType wide = product.c.dtype();
+  builder.loop(0, product.columns, group, [&](Value first) {
+    std::vector<Value> columns;
+    std::vector<Variable> sums;
+    for (int j = 0; j < group; ++j) {
+      columns.push_back(advance(product.b, min(first + j, product.columns - 1) * product.b_stride));
+      for (int row = 0; row < product.rows; ++row)
+        sums.emplace_back(splat(builder.constant(wide, 0), product.lanes));
+    }
+    for_vectors(builder, 0, product.depth, {product.lanes, 1}, [&](Value k, int lanes, Value count) {
+      std::vector<Value> a;
+      for (int row = 0; row < product.rows; ++row) {
+        a.push_back(load(advance(product.a, row * product.a_row_stride), k, lanes, count));
+      }
+      for (int j = 0; j < group; ++j) {
+        const Value b = product.load_b(columns[j], k, lanes, count);
+        for (int row = 0; row < product.rows; ++row) {
+          const Variable& sum = sums[j * product.rows + row];
+          sum.set(fma(a[row], b, sum.get()));
+        }
+      }
+    });
+    for (int i = 0; i < group * product.rows; ++i) {
+      store(product.c, i % product.rows * product.c_row_stride + first + i / product.rows,
+            fold_lanes(sums[i].get(), [](Value x, Value y) { return x + y; }));
+    }
+  });
+}
+
+// b runs along the columns: several of its rows stream at once, and are added to c.
+void sum_rows(Builder& builder, const FewRows& product) {
+  const int group = product.rows == 1 ? 8 : 4;
+  const DType wide = product.c.dtype();
+  const auto c_row = [&](int row) { return advance(product.c, row * product.c_row_stride); };
+  builder.loop(0, product.columns, product.lanes, [&](Value column) {
+    for (int row = 0; row < product.rows; ++row) {
+      store(c_row(row), column, splat(builder.constant(wide, 0), product.lanes));
+    }
+  });
+  const auto add_rows = [&](Value first, int count_of_rows) {
+    for_vectors(builder, 0, product.columns, {product.lanes, 1}, [&](Value column, int lanes, Value count) {
+      std::vector<Value> sums(product.rows);
+      for (int i = 0; i < count_of_rows; ++i) {
+        const Value b =
+            product.load_b(advance(product.b, (first + i) * product.b_stride), column, lanes, count);
+        for (int row = 0; row < product.rows; ++row) {
+          const Value a = load_invariant(product.a, row * product.a_row_stride + first + i);
+          sums[row] = i == 0 ? a * b : fma(a, b, sums[row]);
+        }
+      }
+      for (int row = 0; row < product.rows; ++row)
+        store(c_row(row), column, load(c_row(row), column, lanes) + sums[row]);
+    });
+  };
+  const Value whole = product.depth & -group;
+  builder.loop(0, whole, group, [&](Value first) { add_rows(first, group); });
+  builder.loop(whole, product.depth, 1, [&](Value first) { add_rows(first, 1); });
+}
+
+}  // namespace
+
+Routine multiply_panels(DType wide, const Target& target) {
+  return define_routine(detail::text("multiply_panels_", wide), target, [&](Builder& builder) {
+    const PanelProduct product{builder.buffer(0, wide), builder.size(0), builder.size(1),
+                               builder.size(2),         builder.size(3), builder.buffer(1, wide),
+                               builder.size(4),         builder.size(5), builder.buffer(2, wide),
+                               builder.size(6),         builder.size(7)};
+    const Tile tile = register_tile(wide, target);
+    builder.loop(0, product.rows, tile.rows, [&](Value first) {
+      const Value left = product.rows - first;
+      builder.branch(
+          left > 4, [&] { multiply_strip(builder, product, first, tile.rows, tile, 2); },
+          [&] {
+            builder.branch(
+                left > 2, [&] { multiply_strip(builder, product, first, 4, tile, 1); },
+                [&] { multiply_strip(builder, product, first, 2, tile, 1); });
+          });
+    });
+  });
+}
+
+Routine multiply_few_rows(DType dtype, DType wide, int rows, Contiguous contiguous, const Target& target) {
+  const bool dots = contiguous == Contiguous::depth;
+  const std::string name = detail::text(dots ? "dot_columns_" : "sum_rows_", rows, '_', dtype, '_', wide);
+  return define_routine(name, target, [&](Builder& builder) {
+    const FewRows product{builder.buffer(0, wide),
+                          builder.size(0),
+                          builder.size(1),
+                          builder.buffer(1, kernel::memory_type(dtype)),
+                          builder.size(2),
+                          builder.size(3),
+                          builder.buffer(2, wide),
+                          builder.size(4),
+                          rows,
+                          register_tile(wide, target).lanes,
+                          [&](Value b, Value index, int lanes, Value count) {
+                            return load_wide(b, index, lanes, count, dtype, wide, target);
+                          }};
+    dots ? dot_columns(builder, product) : sum_rows(builder, product);
+  });
+}
+
+}  // namespace frit::lower::cpu

@@ -1,0 +1,15 @@
+#include "lower/cpu/nests.hpp"
+
+namespace frit::lower::cpu {
+
+Lowering lower(const Fusion& fusion, const Target& target, int threads) {
+  const Form& form = fusion.form;
+  if (!form.heavy) return (form.along_reduced ? lower_rows : lower_columns)(fusion, target, threads);
+  switch (form.heavy->primitive) {
+    case Primitive::matmul: return lower_matmul(fusion, target, threads);
+    case Primitive::attention: return lower_attention(fusion, target, threads);
+    default: return lower_sort(fusion, target, threads);
+  }
+}
+
+}  // namespace frit::lower::cpu

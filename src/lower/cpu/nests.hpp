@@ -1,0 +1,22 @@
+#pragma once
+
+#include "lower/lower.hpp"
+
+/// The CPU's loop nests and templates. Each chooses a variant and its sizes from the fusion, and emits from
+/// the form and that variant alone.
+namespace frit::lower::cpu {
+
+using device::Target;
+
+Lowering lower(const Fusion& fusion, const Target& target, int threads);
+
+/// Vectors run along the innermost parallel axis. This serves all fusions with no reduced axes.
+Lowering lower_columns(const Fusion& fusion, const Target& target, int threads);
+/// Vectors run along the innermost reduced axis.
+Lowering lower_rows(const Fusion& fusion, const Target& target, int threads);
+
+Lowering lower_matmul(const Fusion& fusion, const Target& target, int threads);
+Lowering lower_attention(const Fusion& fusion, const Target& target, int threads);
+Lowering lower_sort(const Fusion& fusion, const Target& target, int threads);
+
+}  // namespace frit::lower::cpu

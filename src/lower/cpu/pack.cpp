@@ -1,0 +1,125 @@
+// The routines that copy operands into the layouts that the multiplying ones read.
+
+#include "frit/detail/message.hpp"
+#include "lower/cpu/routines.hpp"
+
+namespace frit::lower::cpu {
+namespace {
+
+// Transposes a square of vectors, by swapping the off-diagonal blocks of ever smaller squares.
+void transpose(std::vector<Value>& rows) {
+  const auto size = static_cast<int>(rows.size());
+  for (int block = size / 2; block >= 1; block /= 2) {
+    std::vector<std::int64_t> low(size);
+    std::vector<std::int64_t> high(size);
+    for (int lane = 0; lane < size; ++lane) {
+      low[lane] = (lane & block) == 0 ? lane : size + lane - block;
+      high[lane] = low[lane] + block;
+    }
+    for (int row = 0; row < size; ++row) {
+      if ((row & block) != 0) continue;
+      const Value upper = rows[row];
+      rows[row] = shuffle(upper, rows[row + block], low);
+      rows[row + block] = shuffle(upper, rows[row + block], high);
+    }
+  }
+}
+
+struct Packing {
+  Value source, depth_stride, column_stride, depth, columns, panels, panel_stride, panel_depth_stride;
+  DType dtype;
+  Tile tile;
+  const Target& target;
+
+  Value read(Value from, const Operand& index, int lanes, Value count = {}) const {
+    return load_wide(from, index, lanes, count, dtype, panels.dtype(), target);
+  }
+  // Where a column starts.
+  Value destination(Value column) const {
+    return advance(panels, column / tile.width() * panel_stride + column % tile.width());
+  }
+  Value padded_columns() const { return divide_up(columns, tile.width()) * tile.width(); }
+};
+
+void pack_along_columns(Builder& builder, const Packing& packing) {
+  const int width = packing.tile.width();
+  const Value whole = packing.columns / width;
+  builder.loop(packing.depth, [&](Value k) {
+    const Value from = advance(packing.source, k * packing.depth_stride);
+    const Value to = advance(packing.panels, k * packing.panel_depth_stride);
+    builder.loop(whole, [&](Value panel) {
+      store(to, panel * packing.panel_stride, packing.read(from, panel * width, width));
+    });
+    builder.loop(whole * width, packing.padded_columns(), packing.tile.lanes, [&](Value column) {
+      const Value count = min(max(packing.columns - column, 0), packing.tile.lanes);
+      store(to, whole * (packing.panel_stride - width) + column,
+            packing.read(from, column, packing.tile.lanes, count));
+    });
+  });
+}
+
+void pack_along_depth(Builder& builder, const Packing& packing) {
+  const int lanes = packing.tile.lanes;
+  builder.loop(0, packing.padded_columns(), lanes, [&](Value first) {
+    const Value to = packing.destination(first);
+    for_vectors(builder, 0, packing.depth, {lanes, 1}, [&](Value k, int, Value count) {
+      std::vector<Value> square;
+      for (int j = 0; j < lanes; ++j) {
+        const Value from =
+            advance(packing.source, min(first + j, packing.columns - 1) * packing.column_stride);
+        square.push_back(packing.read(from, k, lanes, count));
+      }
+      transpose(square);
+      for (int i = 0; i < lanes; ++i) store(to, (k + i) * packing.panel_depth_stride, square[i]);
+    });
+  });
+}
+
+void pack_strided(Builder& builder, const Packing& packing) {
+  builder.loop(packing.padded_columns(), [&](Value column) {
+    const Value from = advance(packing.source, min(column, packing.columns - 1) * packing.column_stride);
+    const Value to = packing.destination(column);
+    builder.loop(packing.depth, [&](Value k) {
+      store(to, k * packing.panel_depth_stride, packing.read(from, k * packing.depth_stride, 1));
+    });
+  });
+}
+
+}  // namespace
+
+Routine pack_panels(DType dtype, DType wide, Contiguous contiguous, const Target& target) {
+  static constexpr std::array names = {"pack_along_columns_", "pack_along_depth_", "pack_strided_"};
+  static constexpr std::array emitters = {pack_along_columns, pack_along_depth, pack_strided};
+  const auto kind = static_cast<std::size_t>(contiguous);
+  return define_routine(detail::text(names[kind], dtype, '_', wide), target, [&](Builder& builder) {
+    emitters[kind](builder, {builder.buffer(0, kernel::memory_type(dtype)), builder.size(0), builder.size(1),
+                             builder.size(2), builder.size(3), builder.buffer(1, wide), builder.size(4),
+                             builder.size(5), dtype, register_tile(wide, target), target});
+  });
+}
+
+Routine copy_rows(DType dtype, DType wide, bool unit_stride, const Target& target) {
+  const std::string name = detail::text(unit_stride ? "copy_rows_" : "copy_strided_rows_", dtype, '_', wide);
+  return define_routine(name, target, [&](Builder& builder) {
+    const Value source = builder.buffer(0, kernel::memory_type(dtype));
+    const Value row_stride = builder.size(0);
+    const Value column_stride = builder.size(1);
+    const Value rows = builder.size(2);
+    const Value columns = builder.size(3);
+    const Value destination = builder.buffer(1, wide);
+    const Value destination_stride = builder.size(4);
+    builder.loop(rows, [&](Value row) {
+      const Value from = advance(source, row * row_stride);
+      const Value to = advance(destination, row * destination_stride);
+      const auto copy = [&](Value column, int lanes, Value count) {
+        store(to, column,
+              load_wide(from, unit_stride ? column : column * column_stride, lanes, count, dtype, wide,
+                        target));
+      };
+      if (unit_stride) return for_vectors(builder, 0, columns, {register_tile(wide, target).lanes, 2}, copy);
+      builder.loop(columns, [&](Value column) { copy(column, 1, {}); });
+    });
+  });
+}
+
+}  // namespace frit::lower::cpu

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+
+#include "lower/cpu/loops.hpp"
+
+/// The routines that the templates call. They compute in a `wide` type (f32, f64, i32 or i64) and read any
+/// narrower `dtype`. Strides count elements, and no count is 0.
+namespace frit::lower::cpu {
+
+using Routine = std::shared_ptr<const kernel::Kernel>;
+
+/// What products of this result type are summed in.
+DType product_type(DType result);
+
+/// A register tile. Its width is that of a panel: a block of columns packed with the depth outermost.
+struct Tile {
+  int rows;
+  int lanes;
+  int vectors;
+
+  int width() const { return lanes * vectors; }
+};
+Tile register_tile(DType wide, const Target& target);
+
+/// Which of a matrix's strides is 1.
+enum class Contiguous : std::uint8_t { columns, depth, neither };
+Contiguous contiguous_axis(std::int64_t depth_stride, std::int64_t column_stride);
+
+/// c = a b, or c += a b if `accumulate` is not 0, where b is in panels. It writes whole panels, and up to one
+/// row too many. (a, a row stride, a depth stride, rows, depth, b, b panel stride, panels, c, c row stride,
+/// accumulate)
+Routine multiply_panels(DType wide, const Target& target);
+
+/// Copies a [depth, columns] matrix into panels. It fills the last panel with harmless values, and may write
+/// a vector's worth too far along the depth. (source, depth stride, column stride, depth, columns, panels,
+/// panel stride, panel depth stride)
+Routine pack_panels(DType dtype, DType wide, Contiguous contiguous, const Target& target);
+
+/// Copies a [rows, columns] matrix into rows with unit stride. It may write a vector too far in each.
+/// (source, row stride, column stride, rows, columns, destination, destination row stride)
+Routine copy_rows(DType dtype, DType wide, bool unit_stride, const Target& target);
+
+/// c = a b for exactly `rows` rows of a, which is wide with unit stride along the depth, reading b as it
+/// lies, once. It may write a vector too far in each row of c. (a, a row stride, depth, b, b's other stride,
+/// columns, c, c row stride)
+Routine multiply_few_rows(DType dtype, DType wide, int rows, Contiguous contiguous, const Target& target);
+
+// For the files that define routines.
+
+/// The routine that `emit` builds, which is done once for each name and kind of target.
+Routine define_routine(const std::string& name, const Target& target,
+                       const std::function<void(Builder&)>& emit);
+
+/// Consecutive elements of `dtype`, converted to `wide`.
+Value load_wide(Value source, const Operand& index, int lanes, Value count, DType dtype, DType wide,
+                const Target& target);
+/// Stored elements of `dtype`, converted to `wide`.
+Value widen(Value stored, DType dtype, DType wide, const Target& target);
+
+}  // namespace frit::lower::cpu

@@ -1,0 +1,59 @@
+#include "lower/cpu/template.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+namespace frit::lower::cpu {
+
+std::vector<Value> OperandView::outer_extents(int skipped) const {
+  std::vector<Value> result;
+  for (int axis = 0; axis < access_.rank() - skipped; ++axis) result.push_back(extent(axis));
+  return result;
+}
+
+Value OperandView::at(const std::vector<Value>& indices) const {
+  Value pointer = first_;
+  for (int axis = 0; axis < static_cast<int>(indices.size()); ++axis) {
+    pointer = advance(pointer, indices[axis] * stride(axis));
+  }
+  return pointer;
+}
+
+Template::Template(const Form& form, const Target& target)
+    : form_(form), target_(target), builder_(name(form)), body_(builder_, form, target.features) {}
+
+OperandView Template::operand(int place) {
+  const Access& access = form_.accesses[form_.heavy->operands[place]];
+  return {builder_, access, body_.address(access, {})};
+}
+
+Value Template::scalar_operand(int place) const {
+  TermValues values = body_.no_values();
+  return body_.evaluate(form_.heavy->terms[place], body_.origin(), values);
+}
+
+void Template::finish_rows(Value first_row, const Operand& rows, const Operand& first_column, Value columns,
+                           Value source, const Operand& row_stride) {
+  const int axis = form_.parallel_rank - 1;
+  const DType dtype = form_.heavy->dtype;
+  const auto result = std::ranges::find(form_.terms, Term::Kind::heavy, &Term::kind) - form_.terms.begin();
+  std::vector<int> stores(form_.stores.size());
+  std::iota(stores.begin(), stores.end(), 0);
+  const auto finish_row = [&](Value row, const std::vector<Value>& indices) {
+    const Point point = place(body_.origin(), 0, indices);
+    const Value line = advance(source, (row - first_row) * row_stride);
+    for_vectors(
+        builder_, 0, columns, choose_vectors(form_, target_), [&](Value column, int lanes, Value count) {
+          const Value raw = load(line, column, lanes);
+          TermValues values = body_.no_values();
+          values[result] = raw.dtype() == kernel::memory_type(dtype)
+                               ? decode(raw, dtype, target_.features)
+                               : apply(ScalarOp::cast, raw.dtype(), dtype, std::array{raw}, target_.features);
+          body_.write(stores, point.along(axis, first_column + column, lanes, count), values);
+        });
+  };
+  for_positions(builder_, extents(builder_, 0, axis), first_row, first_row + rows, finish_row);
+}
+
+}  // namespace frit::lower::cpu

@@ -1,0 +1,60 @@
+#include "lower/cpu/totals.hpp"
+
+#include <algorithm>
+
+namespace frit::lower::cpu {
+
+std::int64_t chunk_count(std::int64_t rows, std::int64_t length, std::int64_t width) {
+  constexpr std::int64_t tasks_wanted = 64;
+  constexpr std::int64_t least_elements = 1 << 16;
+  std::int64_t chunks = std::min(tasks_wanted / rows, length * width / least_elements);
+  // Every task of a later phase reads the totals of all chunks, which must stay small beside its own chunk.
+  while (4 * chunks * chunks > length) --chunks;
+  return chunks < 2 || rows * 4 > tasks_wanted ? 1 : chunks;
+}
+
+std::vector<std::int64_t> partial_total_bytes(const Fusion& fusion, const Passes& passes,
+                                              std::int64_t chunks) {
+  std::vector<std::int64_t> bytes;
+  for (const std::vector<int>& pass : passes.reductions) {
+    for (const int number : pass) {
+      const Term& term = fusion.form.terms[number];
+      bytes.push_back(chunks * fusion.parallel_points() * total_type(term.op, term.dtype).size_in_bytes());
+    }
+  }
+  return bytes;
+}
+
+Reduction::Reduction(const Body& body, const Form& form, const Passes& passes, int term)
+    : body_(body),
+      term_(form.terms[term]),
+      total_type_(total_type(term_.op, term_.dtype)),
+      buffer_(form.buffer_count) {
+  for (const std::vector<int>& pass : passes.reductions) {
+    const auto found = std::ranges::find(pass, term);
+    buffer_ += static_cast<int>(found - pass.begin());
+    if (found != pass.end()) break;
+  }
+}
+
+Value Reduction::add_to_total(Value total, Value run_or_total) const {
+  if (run_or_total.dtype() != total_type_) run_or_total = convert(run_or_total, total_type_);
+  return body_.combine(term_.op, total_type_, total, run_or_total);
+}
+
+Value Reduction::result(Value total) const {
+  const DType held = kernel::register_type(term_.dtype);
+  // A float sum starts from +0, as NumPy's does.
+  if (term_.op == ScalarOp::add && held.is_float()) total = total + 0.0;
+  return held == total_type_ ? total : convert(total, held);
+}
+
+Value Reduction::load_total(Value totals, const Operand& index, int lanes, Value count) const {
+  return kernel::decode(load(totals, index, lanes, count), total_type_, {});
+}
+
+void Reduction::store_total(Value totals, const Operand& index, Value total, Value count) const {
+  store(totals, index, kernel::encode(total, total_type_, {}), count);
+}
+
+}  // namespace frit::lower::cpu

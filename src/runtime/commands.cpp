@@ -1,0 +1,108 @@
+#include "runtime/commands.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+#include "device/counters.hpp"
+#include "graph/node.hpp"
+#include "lower/lower.hpp"
+#include "runtime/lru_cache.hpp"
+
+namespace frit::runtime {
+namespace {
+
+using kernel::ParameterKind;
+
+struct LoadedKernel {
+  std::shared_ptr<const device::CompiledKernel> code;
+  std::vector<kernel::Parameter> parameters;
+};
+
+// Guarded by `graph_mutex`.
+LruCache<LoadedKernel>& loaded_kernels() {
+  static auto* const cache = new LruCache<LoadedKernel>(4096);
+  return *cache;
+}
+
+struct PendingLaunch {
+  const schedule::Stage* stage;
+  lower::KernelLaunch launch;
+  std::string key;
+  std::shared_ptr<const LoadedKernel> kernel;
+};
+
+void load_kernels(device::KernelBackend& backend, std::vector<PendingLaunch>& launches) {
+  {
+    const std::lock_guard lock(graph::graph_mutex());
+    for (PendingLaunch& pending : launches) pending.kernel = loaded_kernels().find(pending.key);
+  }
+  const auto start = std::chrono::steady_clock::now();
+  std::unordered_map<std::string_view, std::shared_ptr<LoadedKernel>> missing;
+  std::vector<std::string_view> keys;
+  std::vector<kernel::Kernel> kernels;
+  for (PendingLaunch& pending : launches) {
+    if (pending.kernel) continue;
+    std::shared_ptr<LoadedKernel>& loaded = missing[pending.key];
+    if (!loaded) {
+      kernels.push_back(pending.launch.emit(pending.stage->fusion.form));
+      keys.emplace_back(pending.key);
+      loaded = std::make_shared<LoadedKernel>(LoadedKernel{nullptr, kernels.back().parameters});
+    }
+    pending.kernel = loaded;
+  }
+  if (kernels.empty()) return;
+  const auto compiled = backend.compile(kernels);
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    missing[keys[i]]->code = compiled[i];
+    std::unique_lock lock(graph::graph_mutex());
+    const auto dropped = loaded_kernels().insert(keys[i], missing[keys[i]]);
+    lock.unlock();
+  }
+  device::counters().compile_nanoseconds +=
+      std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
+}
+
+device::Launch bind(const PendingLaunch& pending) {
+  const schedule::Stage& stage = *pending.stage;
+  const std::vector<std::int64_t>& sizes = stage.fusion.sizes;
+  device::Launch launch{pending.kernel->code, {}, pending.launch.tasks, pending.launch.scratch_bytes};
+  launch.arguments.reserve(pending.kernel->parameters.size());
+  for (const kernel::Parameter& parameter : pending.kernel->parameters) {
+    const auto index = static_cast<std::size_t>(parameter.index);
+    const std::int64_t value = parameter.kind == ParameterKind::buffer   ? stage.buffers[index]
+                               : parameter.kind == ParameterKind::scalar ? stage.scalars[index]
+                               : index < sizes.size()                    ? sizes[index]
+                                                      : pending.launch.sizes[index - sizes.size()];
+    launch.arguments.push_back({parameter.kind, value});
+  }
+  return launch;
+}
+
+}  // namespace
+
+device::CommandList make_commands(device::KernelBackend& backend, schedule::Schedule& schedule, int threads) {
+  std::vector<std::int64_t>& slot_bytes = schedule.slot_bytes;
+  const std::size_t first_temporary = slot_bytes.size();
+  std::vector<PendingLaunch> launches;
+  for (schedule::Stage& stage : schedule.stages) {
+    lower::Lowering lowering = lower::lower(stage.fusion, backend.target(), threads);
+    // A temporary dies with its stage, so all stages share theirs.
+    std::size_t slot = first_temporary;
+    for (const std::int64_t bytes : lowering.temporaries) {
+      if (slot == slot_bytes.size()) slot_bytes.push_back(0);
+      slot_bytes[slot] = std::max(slot_bytes[slot], bytes);
+      stage.buffers.push_back(static_cast<int>(slot++));
+    }
+    const std::string form = backend.name() + ' ' + signature(stage.fusion.form);
+    for (lower::KernelLaunch& launch : lowering.launches) {
+      std::string key = form + launch.variant;
+      launches.push_back({&stage, std::move(launch), std::move(key)});
+    }
+  }
+  load_kernels(backend, launches);
+  device::CommandList list;
+  for (const PendingLaunch& pending : launches) list.commands.emplace_back(bind(pending));
+  return list;
+}
+
+}  // namespace frit::runtime

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "device/kernel_backend.hpp"
+#include "schedule/schedule.hpp"
+
+namespace frit::runtime {
+
+/// Lowers the stages of `schedule`, to which it adds slots for their temporaries, and compiles the kernels
+/// that this process has not seen.
+device::CommandList make_commands(device::KernelBackend& backend, schedule::Schedule& schedule, int threads);
+
+}  // namespace frit::runtime

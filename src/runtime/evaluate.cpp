@@ -1,0 +1,209 @@
+#include "runtime/evaluate.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <condition_variable>
+
+#include "frit/detail/message.hpp"
+#include "graph/build.hpp"
+#include "runtime/lru_cache.hpp"
+#include "runtime/plan.hpp"
+#include "runtime/walk.hpp"
+
+namespace frit::runtime {
+namespace {
+
+using graph::Node;
+using graph::Value;
+
+// Laziness ends where a chain of pending nodes is this long, or pins this many bytes.
+constexpr int most_depth = 8192;
+constexpr std::int64_t most_pinned_bytes = std::int64_t{4} << 30;
+
+// What evaluations share. `graph_mutex` guards it.
+struct Shared {
+  LruCache<Plan> plans{1 << 17};
+  std::condition_variable claims_released;
+  int waiting = 0;
+  std::vector<const Walk*> claims;
+};
+
+void release_claims(const Walk& walk) {
+  for (const Walk::Visit& visit : walk.visits()) {
+    if (!visit.stored && (!visit.constant || visit.keep == Walk::Keep::yes)) visit.node->claimed = false;
+  }
+}
+
+Shared& shared() {
+  static Shared* const state = [] {
+    // The threads that claimed nodes or waited for them do not exist in a forked child.
+    pthread_atfork(nullptr, nullptr, [] {
+      Shared& inherited = shared();
+      for (const Walk* walk : inherited.claims) release_claims(*walk);
+      inherited.claims.clear();
+      inherited.waiting = 0;
+      new (&inherited.claims_released) std::condition_variable;
+    });
+    return new Shared;
+  }();
+  return *state;
+}
+
+// One evaluation on one device. Its vectors are kept for the thread's next.
+class Evaluation {
+ public:
+  void run(std::span<const Value> roots, Device device) {
+    const PlanSettings settings = PlanSettings::current();
+    try {
+      graph::Program program;
+      std::shared_ptr<const Plan> plan = claim(roots, device, settings, program);
+      if (!walk_.visits().empty()) {
+        if (!plan) plan = make_plan(device, std::move(program), settings);
+        plan->run(inputs_, scalars_, outputs_);
+      }
+    } catch (...) {
+      finish(false);
+      throw;
+    }
+    finish(true);
+  }
+
+ private:
+  // Takes the pending nodes that `roots` need. Gives their plan if it is known, and otherwise their program.
+  std::shared_ptr<const Plan> claim(std::span<const Value> roots, Device device, const PlanSettings& settings,
+                                    graph::Program& program) {
+    Shared& state = shared();
+    std::unique_lock lock(graph::graph_mutex());
+    while (!walk_.gather(roots, device)) {
+      ++state.waiting;
+      state.claims_released.wait(lock);
+      --state.waiting;
+    }
+    walk_.decide();
+    const std::array<std::int64_t, 3> prefix = {reinterpret_cast<std::intptr_t>(&device.backend()),
+                                                settings.fuse, settings.threads};
+    key_ = walk_.key(prefix);
+    std::shared_ptr<const Plan> plan = state.plans.find(key_);
+    if (!plan) program = walk_.program();
+    state.claims.push_back(&walk_);
+    claimed_ = true;
+    for (const Walk::Visit& visit : walk_.visits()) {
+      Node& node = *visit.node;
+      if (visit.stored) {
+        inputs_.push_back(&node.storage);
+        continue;
+      }
+      if (!visit.constant || visit.keep == Walk::Keep::yes) node.claimed = true;
+      if (node.operation.primitive == graph::Primitive::scalar)
+        scalars_.push_back(node.operation.attributes[0]);
+    }
+    return plan;
+  }
+
+  std::shared_ptr<const Plan> make_plan(Device device, graph::Program program,
+                                        const PlanSettings& settings) const {
+    auto plan = std::make_shared<const Plan>(device.backend(), std::move(program), settings);
+    std::unique_lock lock(graph::graph_mutex());
+    const auto dropped = shared().plans.insert(key_, plan, plan->weight());
+    lock.unlock();
+    return plan;
+  }
+
+  void finish(bool succeeded) noexcept {
+    if (std::exchange(claimed_, false)) {
+      Shared& state = shared();
+      const std::lock_guard lock(graph::graph_mutex());
+      if (succeeded) store_outputs();
+      release_claims(walk_);
+      std::erase(state.claims, &walk_);
+      if (state.waiting > 0) state.claims_released.notify_all();
+    }
+    for (Node* input : dropped_) graph::release(input, Node::one_reader);
+    walk_.release();
+    dropped_.clear();
+    inputs_.clear();
+    scalars_.clear();
+    outputs_.clear();
+  }
+
+  void store_outputs() {
+    auto output = outputs_.begin();
+    for (const Walk::Visit& visit : walk_.visits()) {
+      if (visit.keep == Walk::Keep::no) continue;
+      Node& node = *visit.node;
+      graph::Storage& storage = *output++;
+      if (!storage.buffer) {
+        node.revisited = true;
+        continue;
+      }
+      if (node.operation.primitive == graph::Primitive::result) {
+        node.inputs[0]->call->results[node.operation.attributes[0]] = nullptr;
+      }
+      node.storage = std::move(storage);
+      node.is_stored.store(true, std::memory_order_release);
+      dropped_.insert(dropped_.end(), node.inputs.begin(), node.inputs.end());
+      node.inputs.clear();
+    }
+  }
+
+  Walk walk_;
+  bool claimed_ = false;
+  std::string_view key_;
+  std::vector<const graph::Storage*> inputs_;
+  std::vector<std::uint64_t> scalars_;
+  std::vector<graph::Storage> outputs_;
+  std::vector<Node*> dropped_;
+};
+
+}  // namespace
+
+void evaluate(std::span<const Value> values) {
+  for (const Value& value : values) {
+    if (!value->traced) continue;
+    detail::fail(ErrorKind::value, "cannot read a traced tensor of shape ", value->shape(),
+                 ": inside a compiled function it has no data, and it must not escape from one");
+  }
+  thread_local std::unique_ptr<Evaluation> spare;
+  for (const Value& value : values) {
+    if (value->stored()) continue;
+    // Freeing a borrowed buffer runs its owner's code, which may evaluate too.
+    std::unique_ptr<Evaluation> evaluation = spare ? std::move(spare) : std::make_unique<Evaluation>();
+    evaluation->run(values, value->device);
+    spare = std::move(evaluation);
+  }
+}
+
+void evaluate_and_wait(std::span<const Value> values) {
+  evaluate(values);
+  const device::Backend* last = nullptr;
+  for (const Value& value : values) {
+    device::Backend& backend = value->device.backend();
+    if (std::exchange(last, &backend) != &backend) backend.synchronize();
+  }
+}
+
+const graph::Storage& read(const Value& value) {
+  evaluate({&value, 1});
+  if (value->storage.fault != nullptr) {
+    if (const std::optional<std::string> message = value->storage.fault->message()) {
+      throw Error(ErrorKind::index, *message);
+    }
+  }
+  return value->storage;
+}
+
+Value contiguous(const Value& value) {
+  if (!graph::is_view(value->operation.primitive)) evaluate({&value, 1});
+  if (value->stored() && graph::is_row_major(value->shape(), value->storage.layout.strides)) return value;
+  Value copy = value->shape().empty() ? value : graph::concat({&value, 1}, 0);
+  evaluate({&copy, 1});
+  return copy;
+}
+
+void bound_pending(const Value& value) {
+  if (value->depth < most_depth && value->pinned_bytes < most_pinned_bytes) return;
+  if (!value->traced && !graph::is_view(value->operation.primitive)) evaluate({&value, 1});
+}
+
+}  // namespace frit::runtime

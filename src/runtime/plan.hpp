@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "device/kernel_backend.hpp"
+#include "schedule/schedule.hpp"
+
+namespace frit::runtime {
+
+/// The settings that shape a plan.
+struct PlanSettings {
+  bool fuse;
+  int threads;
+
+  static PlanSettings current();
+};
+
+/// A program made ready to run on one device, with any data of its shapes.
+class Plan {
+ public:
+  /// Schedules and compiles `program`.
+  Plan(device::Backend& backend, graph::Program program, const PlanSettings& settings);
+
+  /// Runs it, and fills `outputs`; an optional one may be left with no buffer. If it throws, no input has
+  /// changed. `scalars` are those of the program as it was given, and are appended to.
+  void run(std::span<const graph::Storage* const> inputs, std::vector<std::uint64_t>& scalars,
+           std::vector<graph::Storage>& outputs) const;
+
+  /// A measure of the memory that it takes.
+  std::size_t weight() const { return program_.instructions.size() + 8 * commands_.commands.size(); }
+
+ private:
+  void run_kernels(std::span<const graph::Storage* const> inputs, std::span<const std::uint64_t> scalars,
+                   std::vector<graph::Storage>& outputs, std::span<device::IndexReport> reports) const;
+  void spread_faults(std::span<const graph::Storage* const> inputs,
+                     std::span<const device::IndexReport> reports,
+                     std::vector<graph::Storage>& outputs) const;
+
+  device::Backend& backend_;
+  device::KernelBackend* kernel_backend_;  // Null for a library back end.
+  graph::Program program_;
+  std::size_t report_count_ = 0;
+  std::vector<int> input_element_bytes_;
+  schedule::Schedule schedule_;  // Its stages have become `commands_`.
+  device::CommandList commands_;
+};
+
+}  // namespace frit::runtime

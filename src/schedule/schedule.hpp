@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "graph/program.hpp"
+#include "lower/fusion.hpp"
+
+namespace frit::schedule {
+
+struct FusionLimits {
+  bool fuse = true;
+  int max_buffers = 64;
+};
+
+/// A fusion, and what its buffers and scalars are.
+struct Stage {
+  /// Stands in `buffers` for the index reports, until memory is planned.
+  static constexpr int reports = -1;
+
+  lower::Fusion fusion;
+  std::vector<int> buffers;  ///< Slots; or entries of the tape, until memory is planned.
+  std::vector<int> scalars;  ///< Bindings.
+};
+
+/// Where an output is once every stage has run.
+struct Placement {
+  int slot = -1;  ///< None for an optional output that is not stored.
+  graph::Layout layout;
+};
+
+/// A program as fusions that run in order over slots. A slot is one whole buffer, which values use in turn.
+/// The first slots are the program's inputs.
+struct Schedule {
+  std::vector<Stage> stages;
+  std::vector<std::int64_t> slot_bytes;
+  int report_slot = -1;  ///< It holds an `IndexReport` for each `check_index`, and starts as zeros.
+  std::vector<Placement> outputs;
+};
+
+/// Schedules a program that has no calls.
+Schedule make_schedule(const graph::Program& program, const FusionLimits& limits);
+
+}  // namespace frit::schedule
