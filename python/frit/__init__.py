@@ -2,10 +2,13 @@
 
 from math import e, inf, nan, pi
 
-from frit import nn, random
+from frit import _frit, nn, random
 from frit._frit import *
 from frit._frit import __version__, _unpickle
 from frit._inspection import NamespaceInfo as __array_namespace_info__
+
+if hasattr(_frit, "_models"):  # A build may leave them out.
+    from frit import hub, models
 
 __array_api_version__ = "2024.12"
 newaxis = None

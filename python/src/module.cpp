@@ -21,4 +21,7 @@ NB_MODULE(_frit, module) {
   bind_evaluation(module);
   bind_nn(module.def_submodule("_nn"));
   bind_random(module.def_submodule("_random"));
+#if FRIT_MODELS
+  bind_models(module);
+#endif
 }

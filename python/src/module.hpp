@@ -29,5 +29,7 @@ void bind_products(nb::module_& module);
 void bind_evaluation(nb::module_& module);
 void bind_nn(nb::handle module);
 void bind_random(nb::handle module);
+/// Files, tokenizers, the hub and models: what `FRIT_MODELS` builds.
+void bind_models(nb::module_& module);
 
 }  // namespace frit::python

@@ -84,10 +84,10 @@ std::int64_t File::size() const {
   return status.st_size;
 }
 
-void File::write(std::string_view bytes) {
+void File::write(std::string_view bytes, const std::string& shown_path) {
   while (!bytes.empty()) {
     const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) fail_with_errno("write", path_);
+    if (written < 0 && errno != EINTR) fail_with_errno("write", shown_path.empty() ? path_ : shown_path);
     if (written > 0) bytes.remove_prefix(static_cast<std::size_t>(written));
   }
 }

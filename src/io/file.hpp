@@ -34,7 +34,8 @@ class File {
   int descriptor() const noexcept { return descriptor_; }
   std::int64_t size() const;
 
-  void write(std::string_view bytes);
+  /// Errors name `shown_path`, if there is one.
+  void write(std::string_view bytes, const std::string& shown_path = {});
   void clear();
   /// Takes the `flock(2)` lock, which lasts until the file closes. False if another holds it.
   bool try_lock();
@@ -54,7 +55,7 @@ class AtomicFile {
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
 
-  void write(std::string_view bytes) { file_.write(bytes); }
+  void write(std::string_view bytes) { file_.write(bytes, target_); }
   void commit();
 
  private:

@@ -1,0 +1,3 @@
+"""Files from the Hugging Face Hub, in the cache that `huggingface_hub` also reads and writes."""
+
+from frit._frit._hub import *

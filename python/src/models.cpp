@@ -1,0 +1,292 @@
+#include <stop_token>
+
+#include "frit/detail/message.hpp"
+#include "frit/hub.hpp"
+#include "frit/io.hpp"
+#include "frit/models.hpp"
+#include "frit/tokenizer.hpp"
+#include "module.hpp"
+
+namespace frit::python {
+namespace {
+
+using models::KeyValueCache;
+using models::LanguageModel;
+
+constexpr int max_tree_depth = 500;
+
+nb::handle progress_record, generation_record;
+
+template <class T>
+T get(const Argument& argument) {
+  return read(argument, As<T>{});
+}
+
+template <class T>
+T& instance(const Argument& argument) {
+  if (!nb::isinstance<T>(argument.object))
+    argument.reject(detail::text("a ", nb::type_name(nb::type<T>()).c_str()));
+  return nb::cast<T&>(argument.object);
+}
+
+nb::object text_to_python(std::string_view text) { return nb::str(text.data(), text.size()); }
+
+nb::object path_to_python(const std::string& path) {
+  return checked(PyUnicode_DecodeFSDefaultAndSize(path.data(), static_cast<Py_ssize_t>(path.size())));
+}
+
+nb::handle read_callback(const Argument& argument) {
+  if (argument.object.is_none()) return {};
+  if (PyCallable_Check(argument.object.ptr()) == 0) argument.reject("a function or None");
+  return argument.object;
+}
+
+/// Long calls run without the GIL, so their callbacks are where Ctrl-C is noticed.
+void check_signals() {
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+hub::Options read_hub_options(const nb::kwargs& keywords, const char* function) {
+  hub::Options options;
+  nb::handle on_progress;
+  for (const auto [key, object] : keywords) {
+    const Argument value{object, function, nb::borrow<nb::str>(key).c_str()};
+    const std::string_view name = value.name;
+    const auto set = [&](std::string_view option, auto& field, const auto& reader) {
+      if (name == option && !object.is_none()) field = reader(value);
+      return name == option;
+    };
+    const bool known = set("revision", options.revision, get<std::string_view>) ||
+                       set("refresh", options.refresh, get<bool>) ||
+                       set("offline", options.offline, get<bool>) || set("home", options.home, read_path) ||
+                       set("cache_dir", options.cache_dir, read_path) ||
+                       set("endpoint", options.endpoint, get<std::string_view>) ||
+                       set("token", options.token, get<std::string_view>) ||
+                       set("certificates", options.certificates, read_path) ||
+                       set("timeout_seconds", options.timeout_seconds, get<int>) ||
+                       set("on_progress", on_progress, read_callback);
+    if (!known) detail::fail(ErrorKind::type, function, ": takes no keyword argument '", name, "'");
+  }
+  options.on_progress = [on_progress](const hub::Progress& progress) {
+    const nb::gil_scoped_acquire gil;
+    check_signals();
+    if (!on_progress) return;
+    on_progress(progress_record(text_to_python(progress.file), progress.bytes_done, progress.bytes_total));
+  };
+  return options;
+}
+
+void bind_hub(nb::module_ module) {
+  progress_record = define_record(module, "Progress", "file bytes_done bytes_total");
+  module.def(
+      "download",
+      [](const nb::str& repository, const nb::str& file, const nb::kwargs& options) {
+        return path_to_python(without_gil(hub::download, repository.c_str(), file.c_str(),
+                                          read_hub_options(options, "download")));
+      },
+      nb::arg("repository"), nb::arg("file"), nb::arg("options"),
+      "The path of a model's file, which is fetched unless it is cached. The options are revision, refresh, "
+      "offline, home, cache_dir, endpoint, token, certificates, timeout_seconds and on_progress.");
+  module.def(
+      "find_cached",
+      [](const nb::str& repository, const nb::str& file, const nb::kwargs& options) {
+        const auto path =
+            hub::find_cached(repository.c_str(), file.c_str(), read_hub_options(options, "find_cached"));
+        return path ? path_to_python(*path) : nb::none();
+      },
+      nb::arg("repository"), nb::arg("file"), nb::arg("options"),
+      "The path of a model's file if it is cached, else None. It takes the options of `download`.");
+}
+
+/// Appends the tensors of `tree` under their dotted paths. Anything that would be lost is an error.
+void name_leaves(nb::handle tree, const std::string& path, int depth, detail::NamedTensors& tensors) {
+  if (depth == max_tree_depth)
+    detail::fail(ErrorKind::value, "save: the tree contains itself, or is too deep");
+  const auto descend = [&](const auto& step, nb::handle part) {
+    name_leaves(part, detail::text(path, path.empty() ? "" : ".", step), depth + 1, tensors);
+  };
+  if (const Tensor* tensor = find_tensor(tree)) {
+    tensors.emplace_back(path, *tensor);
+  } else if (PyDict_Check(tree.ptr())) {
+    for (const auto [key, part] : nb::borrow<nb::dict>(tree)) {
+      descend(get<std::string_view>({nb::str(key), "save", "a key"}), part);
+    }
+  } else if (is_list(tree)) {
+    for (std::size_t index = 0; index < nb::len(tree); ++index) descend(index, tree[index]);
+  } else if (!tree.is_none()) {
+    Argument{tree, "save", path.empty() ? "tree" : path.c_str()}.reject(
+        "a tensor, or a dict, list or tuple of them");
+  }
+}
+
+void save_tree(const Argument& path, const Argument& tree, const Argument& metadata) {
+  detail::NamedTensors tensors;
+  name_leaves(tree.object, "", 0, tensors);
+  SaveOptions options;
+  if (PyDict_Check(metadata.object.ptr())) {
+    for (const auto [key, value] : nb::borrow<nb::dict>(metadata.object)) {
+      options.metadata.emplace(get<std::string_view>(metadata.with(key)),
+                               get<std::string_view>(metadata.with(value)));
+    }
+  } else if (!metadata.object.is_none()) {
+    metadata.reject("a dict of strings");
+  }
+  without_gil(detail::save_leaves, read_path(path), std::move(tensors), std::move(options));
+}
+
+void bind_files(nb::module_& module) {
+  define(module, "load(path, device=None)", "The tensors of a safetensors file, by name. The file is mapped.",
+         [](const Argument& path, MaybeDevice device) -> nb::object {
+           nb::dict tensors;
+           for (auto& [name, tensor] : without_gil(load, read_path(path), device)) {
+             tensors[to_python(name)] = to_python(std::move(tensor));
+           }
+           return tensors;
+         });
+  define(module, "save(path, tree, metadata=None)",
+         "Writes the tensors of a tree, under their dotted paths, as a .safetensors file.", save_tree);
+}
+
+void bind_tokenizer(nb::module_& module) {
+  nb::class_<Tokenizer> type(module, "Tokenizer", nb::is_final(), "Turns text into tokens and back.");
+  type.attr("__module__") = "frit";
+  type.def_static(
+      "load", [](nb::handle path) { return without_gil(Tokenizer::load, read_path({path, "load", "path"})); },
+      nb::arg("path"), "Reads a tokenizer.json, or the one in a folder.");
+  type.def_static(
+      "from_json",
+      [](nb::handle json) {
+        return Tokenizer::from_json(get<std::string_view>({json, "from_json", "json"}));
+      },
+      nb::arg("json"), "Reads the content of a tokenizer.json.");
+  type.def_prop_ro("size", &Tokenizer::size, "One more than the highest id.");
+  define(type, "encode(self, /, text, *, add_special_tokens=True)", "The tokens of a text.",
+         [](const Argument& self, std::string_view text, bool add_special_tokens) {
+           const Tokenizer& tokenizer = instance<Tokenizer>(self);
+           return without_gil([&] { return tokenizer.encode(text, {add_special_tokens}); });
+         });
+  define(type, "decode(self, /, tokens, *, skip_special_tokens=False)", "The text of a list of tokens.",
+         [](const Argument& self, const std::vector<Token>& tokens, bool skip_special_tokens) {
+           return instance<Tokenizer>(self).decode(tokens, {skip_special_tokens});
+         });
+  define(type, "find(self, /, spelling)", "The token that the vocabulary spells this way, or None.",
+         [](const Argument& self, std::string_view spelling) {
+           const std::optional<Token> token = instance<Tokenizer>(self).find(spelling);
+           return token ? to_python(*token) : nb::none();
+         });
+  define(type, "contains(self, /, token)", "Whether this is one of its ids.",
+         [](const Argument& self, Token token) { return instance<Tokenizer>(self).contains(token); });
+
+  nb::class_<TextStream> stream(module, "TextStream", nb::is_final(), "Decodes tokens as they come.");
+  stream.attr("__module__") = "frit";
+  stream.def(
+      "__init__",
+      [](TextStream* self, const Tokenizer& tokenizer, bool skip) {
+        new (self) TextStream(tokenizer, {skip});
+      },
+      nb::arg("tokenizer"), nb::kw_only(), nb::arg("skip_special_tokens") = false);
+  define(stream, "push(self, /, token)", "The whole characters that a token completes.",
+         [](const Argument& self, Token token) { return instance<TextStream>(self).push(token); });
+  define(stream, "finish(self, /)", "U+FFFD if a character is unfinished, else nothing.",
+         [](const Argument& self) { return instance<TextStream>(self).finish(); });
+}
+
+nb::object generate(const Argument& self, const Argument& prompt, std::int64_t max_tokens, double temperature,
+                    std::int64_t top_k, double top_p, const std::optional<Scalar>& seed,
+                    const std::optional<std::vector<Token>>& end_tokens, const Argument& on_token,
+                    const Argument& stop) {
+  const LanguageModel& model = instance<LanguageModel>(self);
+  const bool is_text = PyUnicode_Check(prompt.object.ptr());
+  if (!is_text && !is_list(prompt.object)) prompt.reject("a string or a list of tokens");
+  const std::vector<Token> tokens =
+      is_text ? model.tokenizer().encode(get<std::string_view>(prompt)) : get<std::vector<Token>>(prompt);
+  const nb::handle callback = read_callback(on_token);
+  if (!stop.object.is_none() && !nb::hasattr(stop.object, "is_set")) stop.reject("a threading.Event or None");
+
+  std::stop_source stop_source;
+  const auto poll_stop = [&] {
+    if (!stop.object.is_none() && nb::bool_(stop.object.attr("is_set")())) stop_source.request_stop();
+  };
+  models::GenerateOptions options{.max_tokens = max_tokens,
+                                  .temperature = temperature,
+                                  .top_k = top_k,
+                                  .top_p = top_p,
+                                  .end_tokens = end_tokens,
+                                  .stop = stop_source.get_token()};
+  if (seed && !(seed->is_int() && seed->fits(uint64))) {
+    detail::fail(ErrorKind::value, "generate: seed must be an integer from 0 to 2**64 - 1, but is ", *seed);
+  }
+  if (seed) options.seed = seed->to<std::uint64_t>();
+  options.on_token = [&](Token token, std::string_view text) {
+    const nb::gil_scoped_acquire gil;
+    check_signals();
+    if (callback) callback(token, text_to_python(text));
+    poll_stop();
+  };
+  poll_stop();
+
+  const models::Generation result = without_gil([&] { return model.generate(tokens, options); });
+  return generation_record(to_python(result.text), to_python(result.tokens), to_python(result.prompt_tokens),
+                           to_python(to_string(result.stop_reason)), result.prefill_seconds,
+                           result.decode_seconds, result.prefill_tokens_per_s(),
+                           result.decode_tokens_per_s());
+}
+
+Tensor logits(const Argument& self, const Argument& tokens, const Argument& cache) {
+  const LanguageModel& model = instance<LanguageModel>(self);
+  KeyValueCache* held = cache.object.is_none() ? nullptr : &instance<KeyValueCache>(cache);
+  if (const Tensor* batch = find_tensor(tokens.object)) return model.logits(*batch, held);
+  return model.logits(get<std::vector<Token>>(tokens), held);
+}
+
+void bind_language_model(nb::module_ module) {
+  generation_record = define_record(module, "Generation",
+                                    "text tokens prompt_tokens stop_reason prefill_seconds decode_seconds "
+                                    "prefill_tokens_per_s decode_tokens_per_s");
+
+  nb::class_<KeyValueCache> cache(module, "KeyValueCache", nb::is_final(),
+                                  "What one request has seen so far.");
+  cache.attr("__module__") = "frit.models";
+  cache.def(nb::init<std::int64_t>(), nb::arg("capacity"));
+  cache.def_prop_ro("capacity", &KeyValueCache::capacity);
+  cache.def_prop_ro("length", &KeyValueCache::length);
+  cache.def("__copy__", [](const KeyValueCache& self) { return self; });
+
+  nb::class_<LanguageModel> type(module, "LanguageModel", nb::is_final(), "A network with its tokenizer.");
+  type.attr("__module__") = "frit.models";
+  type.def_static(
+      "load",
+      [](nb::handle model, nb::handle dtype, nb::handle device, const nb::kwargs& hub_options) {
+        const models::LoadOptions options{.dtype = get<MaybeDType>({dtype, "load", "dtype"}),
+                                          .device = get<MaybeDevice>({device, "load", "device"}),
+                                          .hub = read_hub_options(hub_options, "load")};
+        return without_gil(LanguageModel::load, read_path({model, "load", "model"}), options);
+      },
+      nb::arg("model"), nb::arg("dtype") = nb::none(), nb::arg("device") = nb::none(), nb::arg("hub_options"),
+      "Loads a folder or a Hugging Face name. It also takes the options of `frit.hub.download`.");
+  type.def_prop_ro("tokenizer", &LanguageModel::tokenizer);
+  type.def_prop_ro("end_tokens", [](const LanguageModel& self) { return to_python(self.end_tokens()); });
+  type.def_prop_ro("vocabulary_size", &LanguageModel::vocabulary_size);
+  type.def_prop_ro("context_length", &LanguageModel::context_length);
+  type.def_prop_ro("dtype", [](const LanguageModel& self) { return to_python(self.dtype()); });
+  type.def_prop_ro("device", [](const LanguageModel& self) { return to_python(self.device()); });
+  define(type, "logits(self, /, tokens, cache=None)",
+         "The logits at every position of a list of tokens, or of a tensor of [batch, length].", logits);
+  define(type,
+         "generate(self, /, prompt, *, max_tokens=64, temperature=0.0, top_k=0, top_p=1.0, seed=None, "
+         "end_tokens=None, on_token=None, stop=None)",
+         "Continues a text or a list of tokens. `on_token(token, text)` streams it; `stop` is a "
+         "threading.Event.",
+         generate);
+}
+
+}  // namespace
+
+void bind_models(nb::module_& module) {
+  bind_files(module);
+  bind_tokenizer(module);
+  bind_hub(module.def_submodule("_hub"));
+  bind_language_model(module.def_submodule("_models"));
+}
+
+}  // namespace frit::python
