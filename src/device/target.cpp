@@ -47,4 +47,14 @@ const Target& host_target() {
   return host;
 }
 
+Target cuda_target(int compute_capability, int multiprocessors, std::int64_t shared_bytes) {
+  return {.family = Target::Family::gpu,
+          .features = {.f16_conversion = true, .bf16_conversion = compute_capability >= 80},
+          .vector_bytes = kernel::widest_access,
+          .subgroup_size = 32,
+          .multiprocessors = multiprocessors,
+          .shared_bytes = shared_bytes,
+          .compute_capability = compute_capability};
+}
+
 }  // namespace frit::device

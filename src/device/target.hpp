@@ -17,9 +17,19 @@ struct Target {
   int vector_registers = 16;
   std::int64_t l1_bytes = 32 << 10;   ///< Data cache of one core.
   std::int64_t l2_bytes = 512 << 10;  ///< Likewise.
+
+  // Of a GPU.
+  int subgroup_size = 0;
+  int multiprocessors = 0;
+  std::int64_t shared_bytes = 0;  ///< The most that one workgroup may have.
+  int compute_capability = 0;     ///< Of an NVIDIA GPU: 90 for 9.0.
 };
 
 /// This machine's processor.
 const Target& host_target();
+
+/// An NVIDIA GPU. The defaults are an H100's.
+Target cuda_target(int compute_capability = 90, int multiprocessors = 132,
+                   std::int64_t shared_bytes = 227 << 10);
 
 }  // namespace frit::device

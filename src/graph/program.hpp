@@ -21,8 +21,12 @@ struct Instruction {
 
 /// What is known of a program's input before it is bound.
 struct ProgramInput {
+  static constexpr int best_alignment = 16;
+
   Strides strides;
   bool donated = false;  ///< Its whole buffer may be overwritten.
+  /// On a GPU, a power of two up to 16 that the address of its first element is a multiple of.
+  int alignment = best_alignment;
 };
 
 struct ProgramOutput {

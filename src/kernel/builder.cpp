@@ -121,7 +121,7 @@ Value Builder::table(DType element, std::vector<std::int64_t> bits) {
 int Builder::add_list(std::vector<std::int64_t> list) { return intern(kernel_.lists, std::move(list)); }
 
 void Builder::loop(const Operand& begin, const Operand& end, const Operand& step,
-                   const std::function<void(Value)>& body) {
+                   const std::function<void(Value)>& body, int unroll) {
   DType dtype = int64;
   for (const Operand* bound : {&begin, &end, &step}) {
     if (bound->value()) dtype = bound->value().dtype();
@@ -136,7 +136,7 @@ void Builder::loop(const Operand& begin, const Operand& end, const Operand& step
   // The loop joins its block last, after all that its body hoists.
   Id counter = -1;
   const int block = build_block(false, [&] {
-    counter = define({Opcode::loop, {dtype}, {bounds[0].id(), bounds[1].id(), bounds[2].id()}},
+    counter = define({Opcode::loop, {dtype}, {bounds[0].id(), bounds[1].id(), bounds[2].id()}, unroll},
                      scopes_.back().block);
     body({*this, counter});
   });

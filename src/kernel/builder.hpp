@@ -94,10 +94,21 @@ class Builder {
   }
   Value table(DType element, std::vector<std::int64_t> bits);
 
+  /// Makes each task a workgroup of `size` threads. For `resident`, see `Kernel::resident_workgroups`.
+  void set_workgroup(int size, int resident = 0) {
+    kernel_.workgroup_size = size;
+    kernel_.resident_workgroups = resident;
+  }
+  Value thread_index() { return emit(Opcode::thread_index, {int32}, {}); }
+  Value shared(DType element, std::int64_t count) {
+    return emit(Opcode::shared, {element, 1, true}, {}, count);
+  }
+  void barrier() { emit(Opcode::barrier, {bool_}, {}); }
+
   /// Runs `body` for each counter from `begin` up to `end`. Counters are i64 unless a bound is another signed
-  /// type.
+  /// type. An `unroll` above 0 asks a GPU's compiler for that many copies of the body.
   void loop(const Operand& begin, const Operand& end, const Operand& step,
-            const std::function<void(Value)>& body);
+            const std::function<void(Value)>& body, int unroll = 0);
   void loop(const Operand& end, const std::function<void(Value)>& body) { loop(0, end, 1, body); }
   void branch(Value condition, const std::function<void()>& then,
               const std::function<void()>& otherwise = {});
@@ -203,5 +214,14 @@ Value load_invariant(Value pointer, const Operand& index, int lanes = 1, Value c
 Value gather(Value pointer, Value indices);
 void store(Value pointer, const Operand& index, Value value, Value count = {});
 void prefetch(Value pointer, const Operand& index);
+/// Whole vectors at a multiple of their size, or of `widest_access` if that is less. A GPU moves other
+/// vectors one element at a time.
+Value load_aligned(Value pointer, const Operand& index, int lanes, bool invariant = false);
+void store_aligned(Value pointer, const Operand& index, Value value);
+
+/// `a` in the thread whose index differs from this one's by xor `mask`.
+Value subgroup_xor(Value a, int mask);
+/// `a` in the thread at `place` in this one's subgroup.
+Value subgroup_read(Value a, const Operand& place);
 
 }  // namespace frit::kernel

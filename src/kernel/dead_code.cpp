@@ -29,7 +29,7 @@ std::vector<bool> find_live(const Kernel& kernel) {
     }
     const Opcode opcode = instruction.opcode;
     if (opcode == Opcode::write) next_write[id] = std::exchange(next_write[instruction.operands[0]], id);
-    if (opcode == Opcode::store || opcode == Opcode::prefetch || opcode == Opcode::call) mark(id);
+    if (!facts(opcode).has_value && opcode != Opcode::write && opcode != Opcode::branch) mark(id);
   }
 
   while (!pending.empty()) {
@@ -54,6 +54,8 @@ class Compactor {
   Kernel run() {
     new_.name = std::move(old_.name);
     new_.is_routine = old_.is_routine;
+    new_.workgroup_size = old_.workgroup_size;
+    new_.resident_workgroups = old_.resident_workgroups;
     new_.routines = std::move(old_.routines);
     new_.instructions.reserve(old_.instructions.size());
     if (old_.is_routine) new_.parameters = old_.parameters;

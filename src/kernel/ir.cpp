@@ -1,5 +1,7 @@
 #include "kernel/ir.hpp"
 
+#include <algorithm>
+
 namespace frit::kernel {
 namespace {
 
@@ -19,6 +21,7 @@ constexpr std::array opcode_table = {
     pure("advance"), pure("scratch"), impure("array"), pure("table"),
     impure("load"), statement("store"), statement("prefetch"),
     impure("variable"), impure("read"), statement("write"),
+    pure("thread_index"), impure("shared"), statement("barrier"), impure("subgroup_xor"), impure("subgroup_read"),
     impure("loop"), statement("branch"), statement("call"),
 };
 // clang-format on
@@ -31,6 +34,17 @@ const OpcodeFacts& facts(Opcode opcode) { return opcode_table[static_cast<std::s
 std::int64_t integer_value(DType dtype, std::int64_t bits) {
   const int spare = 64 - dtype.size_in_bits();
   return dtype.is_signed_int() ? bits << spare >> spare : bits;
+}
+
+SharedLayout::SharedLayout(const Kernel& kernel) : offsets(kernel.instructions.size()) {
+  for (std::size_t id = 0; id < offsets.size(); ++id) {
+    const Instruction& array = kernel.instructions[id];
+    if (array.opcode != Opcode::shared) continue;
+    const std::int64_t size = array.immediate * array.type.element.size_in_bytes();
+    const std::int64_t alignment = std::clamp<std::int64_t>(size & -size, widest_access, 1024);
+    offsets[id] = (bytes + alignment - 1) / alignment * alignment;
+    bytes = offsets[id] + size;
+  }
 }
 
 }  // namespace frit::kernel

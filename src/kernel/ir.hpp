@@ -14,7 +14,7 @@
 namespace frit::kernel {
 
 /// A scalar, a vector or a pointer. Elements are bool, integers, f32 and f64. Bool lives only in registers,
-/// and f16 only as the operand or result of `convert` and `bitcast` on targets that have it.
+/// and f16 and bf16 only as the operand or result of `convert` and `bitcast` on targets that have them.
 struct Type {
   DType element;
   int lanes = 1;
@@ -63,7 +63,8 @@ enum class Opcode : std::uint8_t {
   insert,   // (vector, scalar) at lane `immediate`.
   shuffle,  // Picks from the lanes of two vectors by `Kernel::lists[immediate]`.
   any,      // Whether any lane of a bool vector is set.
-  // Memory. Indices count elements, and are i64.
+  // Memory. Indices count elements, and are i64. A load or store whose `immediate` is 1 is at a multiple of
+  // its size, or of `widest_access` if that is less.
   advance,  // (pointer, index)
   scratch,  // (byte offset): a pointer into memory that this task has to itself.
   array,    // A pointer to `immediate` elements that are private to this task.
@@ -75,11 +76,21 @@ enum class Opcode : std::uint8_t {
   variable,  // (initial value)
   read,      // (variable)
   write,     // (variable, value)
+  // Workgroups, on GPUs. Each task is one workgroup, all of whose threads run the kernel.
+  thread_index,   // i32: which thread of the workgroup this is. Subgroups are runs of consecutive threads.
+  shared,         // A pointer to `immediate` elements that the workgroup's threads share.
+  barrier,        // Every thread of the workgroup reaches it, and then sees what the others wrote before it.
+  subgroup_xor,   // (value): that of the thread whose index differs by xor `immediate`. All must reach it.
+  subgroup_read,  // (value, i32 place): that of the thread at a place in the subgroup. Likewise.
   // Control.
   loop,    // (begin, end, step > 0) over `blocks[0]`. Its value is the counter, a signed integer.
+           // An `immediate` above 0 is how many times to unroll it.
   branch,  // (bool): `blocks[0]` if true, else `blocks[1]`.
   call,    // `Kernel::routines[immediate]`, on the operands.
 };
+
+/// In bytes.
+inline constexpr int widest_access = 16;
 
 struct OpcodeFacts {
   std::string_view name;
@@ -119,6 +130,9 @@ struct Parameter {
 struct Kernel {
   std::string name;
   bool is_routine = false;
+  int workgroup_size = 0;  ///< Threads in each task, on a GPU.
+  /// If above 0, registers are limited so that this many workgroups fit on one multiprocessor.
+  int resident_workgroups = 0;
   std::vector<Parameter> parameters;
   std::vector<Instruction> instructions;
   std::vector<std::vector<Id>> blocks;  ///< The first is the body.
@@ -129,6 +143,16 @@ struct Kernel {
 /// The number that the bits of an integer or bool constant stand for. Those above its width are always 0.
 std::int64_t integer_value(DType dtype, std::int64_t bits);
 
+/// Where each `shared` array of a kernel starts, in bytes by its instruction, and the bytes of them all. An
+/// array starts at a multiple of `widest_access`, and of the largest power of two up to 1024 that divides its
+/// size.
+struct SharedLayout {
+  explicit SharedLayout(const Kernel& kernel);
+
+  std::vector<std::int64_t> offsets;
+  std::int64_t bytes = 0;
+};
+
 std::string to_string(const Type& type);
 /// One instruction's line in the text form.
 std::string to_string(const Kernel& kernel, Id id);
@@ -138,8 +162,8 @@ std::string to_string(const Kernel& kernel);
 /// Throws an `Error` that names the first instruction to break a rule above.
 void verify(const Kernel& kernel);
 
-/// Drops all that no store, prefetch or call depends on, save a routine's parameters, and numbers the rest
-/// in program order.
+/// Drops all that no store, prefetch, barrier or call depends on, save a routine's parameters, and numbers
+/// the rest in program order.
 Kernel remove_dead_code(Kernel kernel);
 
 }  // namespace frit::kernel

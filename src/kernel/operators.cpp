@@ -221,4 +221,24 @@ void prefetch(Value pointer, const Operand& index) {
   pointer.builder().emit(Opcode::prefetch, pointer.type(), {pointer, position});
 }
 
+Value load_aligned(Value pointer, const Operand& index, int lanes, bool invariant) {
+  const Value position = to_index(pointer, index);
+  return pointer.builder().emit(Opcode::load, {pointer.dtype(), lanes}, {pointer, position}, 1, invariant);
+}
+
+void store_aligned(Value pointer, const Operand& index, Value value) {
+  const Value position = to_index(pointer, index);
+  pointer.builder().emit(Opcode::store, value.type(), {pointer, position, value}, 1);
+}
+
+Value subgroup_xor(Value a, int mask) {
+  const Type type = a.type();
+  return a.builder().emit(Opcode::subgroup_xor, type, {a}, mask);
+}
+
+Value subgroup_read(Value a, const Operand& place) {
+  const Value source = place.as(a.builder(), int32);
+  return a.builder().emit(Opcode::subgroup_read, a.type(), {a, source});
+}
+
 }  // namespace frit::kernel

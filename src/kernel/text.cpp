@@ -48,7 +48,12 @@ std::string immediate_text(const Kernel& kernel, const Instruction& instruction)
     case Opcode::constant: return constant_text(dtype, instruction.immediate);
     case Opcode::extract:
     case Opcode::insert:
+    case Opcode::shared:
+    case Opcode::subgroup_xor:
     case Opcode::array: return text(instruction.immediate);
+    case Opcode::load:
+    case Opcode::store: return instruction.immediate != 0 ? "aligned" : "";
+    case Opcode::loop: return instruction.immediate != 0 ? text("unroll ", instruction.immediate) : "";
     case Opcode::parameter:
       return at < kernel.parameters.size() ? parameter_text(kernel.parameters[at]) : "?";
     case Opcode::shuffle: return at < kernel.lists.size() ? list_text(kernel.lists[at], int64) : "?";
@@ -99,6 +104,7 @@ std::string to_string(const Kernel& kernel, Id id) {
 
 std::string to_string(const Kernel& kernel) {
   std::string result = text(kernel.is_routine ? "routine " : "kernel ", kernel.name);
+  if (kernel.workgroup_size > 0) result += text(" on ", kernel.workgroup_size, " threads");
   append_block(result, kernel, 0, "");
   return result + '\n';
 }

@@ -12,7 +12,7 @@ bool is_float(Type type) { return !type.pointer && (type.element == float32 || t
 bool is_integer(Type type) { return !type.pointer && type.element.is_int(); }
 bool is_bool(Type type) { return !type.pointer && type.element.is_bool(); }
 bool is_number(Type type) { return is_float(type) || is_integer(type); }
-bool is_half(Type type) { return !type.pointer && type.element == float16; }
+bool is_half(Type type) { return !type.pointer && (type.element == float16 || type.element == bfloat16); }
 
 class Verifier {
  public:
@@ -143,6 +143,7 @@ class Verifier {
       case advance:
       case prefetch: return expect_result(pointer, {pointer, index_type});
       case scratch: return expect_result(pointer, {index_type});
+      case shared:
       case array: require(immediate >= 0, "its length is negative"); return expect_result(pointer, {});
       case table: require(!list(immediate).empty(), "it is empty"); return expect_result(pointer, {});
       case load:
@@ -156,6 +157,11 @@ class Verifier {
       case variable:
       case read: return expect({type});
       case write: return expect({type, type});
+      case thread_index: return expect_result({int32}, {});
+      case barrier: return expect({});
+      case subgroup_xor: return expect_if(is_number(type) || is_bool(type), "a number or bool", {type});
+      case subgroup_read:
+        return expect_if(is_number(type) || is_bool(type), "a number or bool", {type, {int32}});
       case loop: return check_loop(instruction);
       case branch: return expect({{bool_}});
       case call: return check_call(immediate);

@@ -24,8 +24,9 @@ Value Point::masked(Value value, Value otherwise) const {
   return select(count.builder().lane_index(int32, lanes) < convert(count, int32), value, otherwise);
 }
 
-Body::Body(kernel::Builder& builder, const Form& form, const kernel::Features& features)
-    : builder_(builder), form_(form), features_(features) {}
+Body::Body(kernel::Builder& builder, const Form& form, const kernel::Features& features,
+           Addressing addressing)
+    : builder_(builder), form_(form), features_(features), addressing_(std::move(addressing)) {}
 
 Value Body::evaluate(int number, const Point& point, TermValues& values) const {
   if (values[number]) return values[number];
@@ -44,7 +45,7 @@ Value Body::evaluate(int number, const Point& point, TermValues& values) const {
                              features_);
     case Term::Kind::index: {
       const Access& access = form_.accesses[term.access];
-      result = offset(access, point);
+      result = convert(offset(access, point), int64);
       if (step(access, point) == Step::zero) return result;
       const Value lanes = builder_.lane_index(int64, point.lanes);
       return result = result + (step(access, point) == Step::one
@@ -62,13 +63,18 @@ Step Body::step(const Access& access, const Point& point) const {
   return point.lanes == 1 ? Step::zero : access.steps[point.vector_axis];
 }
 
+bool Body::is_aligned(const Access& access, const Point& point) const {
+  return !addressing_.aligned.empty() && addressing_.aligned[&access - form_.accesses.data()] && !point.count;
+}
+
 // Outer axes are added first, so that their part of the sum leaves the inner loops.
 Value Body::offset(const Access& access, const Point& point) const {
-  Value sum = builder_.size(access.offset());
+  const auto size = [&](int place) { return convert(builder_.size(place), addressing_.index); };
+  Value sum = size(access.offset());
   const auto add = [&](int axis) {
     if (access.steps[axis] == Step::zero) return;
-    const Value index = point.indices[axis];
-    sum = sum + (access.steps[axis] == Step::one ? index : index * builder_.size(access.stride(axis)));
+    const Value index = convert(point.indices[axis], addressing_.index);
+    sum = sum + (access.steps[axis] == Step::one ? index : index * size(access.stride(axis)));
   };
   const auto rank = static_cast<int>(point.indices.size());
   for (int axis = 0; axis < rank; ++axis) {
@@ -102,6 +108,7 @@ Value Body::load(const Access& access, const Point& point, Value shift) const {
   Value stored;
   if (!shift && step(access, point) != Step::any) {
     stored = step(access, point) == Step::zero ? load_invariant(first, 0)
+             : is_aligned(access, point)       ? load_aligned(first, 0, point.lanes, true)
                                                : load_invariant(first, 0, point.lanes, point.count);
   } else {
     // A lane past the end may hold any index.
@@ -145,11 +152,15 @@ void Body::write(const std::vector<int>& stores, const Point& point, TermValues&
 void Body::store(const Store& target, const Point& point, Value value, Value shift) const {
   const Access& access = form_.accesses[target.access];
   const auto put = [&](Value place, Value element, Value count) {
+    const bool aligned = element.lanes() > 1 && is_aligned(access, point);
     if (target.mode == Store::Mode::combine) {
-      const Value old = decode(kernel::load(place, 0, element.lanes(), count), access.dtype, features_);
+      const Value old = decode(
+          aligned ? load_aligned(place, 0, element.lanes()) : kernel::load(place, 0, element.lanes(), count),
+          access.dtype, features_);
       element = apply(target.op, access.dtype, access.dtype, std::array{old, element}, features_);
     }
-    kernel::store(place, 0, encode(element, access.dtype, features_), count);
+    const Value stored = encode(element, access.dtype, features_);
+    aligned ? store_aligned(place, 0, stored) : kernel::store(place, 0, stored, count);
   };
   Value first = address(access, point);
   if (shift && shift.lanes() == 1)

@@ -30,10 +30,18 @@ struct Point {
 /// For each term its value at one point, if that is known. A value that is equal in all lanes is a scalar.
 using TermValues = std::vector<Value>;
 
+/// What a GPU's kernel may assume of a fusion's addresses.
+struct Addressing {
+  DType index = int64;  ///< It holds every access's index, and each partial sum of one.
+  /// For each access, whether its whole vectors are aligned as `load_aligned` needs. Empty if none is.
+  std::vector<bool> aligned;
+};
+
 /// Emits the scalar body of a fusion, for any target's loop nest.
 class Body {
  public:
-  Body(kernel::Builder& builder, const Form& form, const kernel::Features& features);
+  Body(kernel::Builder& builder, const Form& form, const kernel::Features& features,
+       Addressing addressing = {});
 
   Point origin() const { return {std::vector<Value>(form_.rank())}; }
   TermValues no_values() const { return TermValues(form_.terms.size()); }
@@ -57,6 +65,7 @@ class Body {
   Value offset(const Access& access, const Point& point) const;
   // For each lane, its distance in memory from the first; lanes past the end repeat the last.
   std::vector<Value> lane_offsets(const Access& access, const Point& point, Value shift) const;
+  bool is_aligned(const Access& access, const Point& point) const;
   Step step(const Access& access, const Point& point) const;
   Value load(const Access& access, const Point& point, Value shift) const;
   Value check(const Term& term, const Point& point, Value index) const;
@@ -65,6 +74,7 @@ class Body {
   kernel::Builder& builder_;
   const Form& form_;
   kernel::Features features_;
+  Addressing addressing_;
 };
 
 /// The number of a launch's first own size.

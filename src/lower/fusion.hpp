@@ -105,6 +105,8 @@ struct Fusion {
   Form form;
   /// The extent of each axis, then the numbers of each access.
   std::vector<std::int64_t> sizes;
+  /// For each buffer on a GPU, a power of two up to 16 that its address is a multiple of.
+  std::vector<int> alignments;
 
   /// The product of the extents of the axes from `first` up to `last`.
   std::int64_t points(int first, int last) const;

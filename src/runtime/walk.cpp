@@ -1,6 +1,9 @@
 #include "runtime/walk.hpp"
 
 #include <algorithm>
+#include <bit>
+
+#include "device/backend.hpp"
 
 namespace frit::runtime {
 namespace {
@@ -22,6 +25,7 @@ bool can_overwrite(const Node& node) {
 
 bool Walk::gather(std::span<const graph::Value> roots, Device device) {
   number_ = ++walk_count;
+  minds_alignment_ = !device.backend().shares_host_memory();
   visits_.clear();
   for (const graph::Value& root : roots) {
     if (root->device == device && !gather_from(root.get())) return false;
@@ -114,6 +118,14 @@ void Walk::decide() {
   }
 }
 
+int Walk::alignment(const Node& node) const {
+  constexpr int most = graph::ProgramInput::best_alignment;
+  if (!minds_alignment_) return most;
+  const std::int64_t address = reinterpret_cast<std::intptr_t>(node.storage.buffer->address()) +
+                               node.storage.layout.offset * node.dtype().size_in_bytes();
+  return 1 << std::countr_zero(static_cast<unsigned>(address | most));
+}
+
 std::string_view Walk::key(std::span<const std::int64_t> prefix) {
   key_.assign(prefix.begin(), prefix.end());
   const auto append = [&](const Shape& words) {
@@ -123,7 +135,8 @@ std::string_view Walk::key(std::span<const std::int64_t> prefix) {
     const Node& node = *visit.node;
     const graph::Operation& operation = node.operation;
     const Primitive primitive = visit.stored ? Primitive::input : operation.primitive;
-    const std::int64_t kind = visit.stored ? visit.donated : static_cast<std::int64_t>(operation.op);
+    const std::int64_t kind =
+        visit.stored ? 2 * alignment(node) + visit.donated : static_cast<std::int64_t>(operation.op);
     key_.push_back(static_cast<std::int64_t>(primitive) | kind << 8 |
                    static_cast<std::int64_t>(operation.dtype.code()) << 16 |
                    static_cast<std::int64_t>(visit.keep) << 22 |
@@ -149,7 +162,7 @@ graph::Program Walk::program() const {
     if (visit.stored) {
       instruction.operation = {Primitive::input, {}, node.dtype(), node.shape()};
       instruction.binding = static_cast<int>(program.inputs.size());
-      program.inputs.push_back({node.storage.layout.strides, visit.donated});
+      program.inputs.push_back({node.storage.layout.strides, visit.donated, alignment(node)});
     } else if (node.operation.primitive == Primitive::scalar) {
       instruction.operation.attributes.clear();
       instruction.binding = program.scalar_count++;

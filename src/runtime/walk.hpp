@@ -57,7 +57,10 @@ class Walk {
   bool gather_from(graph::Node* root);
   void hold_results(const graph::Node& call);
 
+  int alignment(const graph::Node& node) const;
+
   std::uint64_t number_ = 0;
+  bool minds_alignment_ = false;  // Only a GPU's kernels depend on it.
   std::vector<Visit> visits_;
   std::vector<Frame> stack_;
   std::vector<graph::Value> siblings_;  // The other results of the calls that it reached.

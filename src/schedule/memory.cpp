@@ -38,6 +38,7 @@ class MemoryPlanner {
  public:
   MemoryPlanner(const Tape& tape, const std::vector<graph::ProgramInput>& inputs)
       : tape_(tape),
+        inputs_(inputs),
         input_count_(static_cast<int>(inputs.size())),
         slots_(tape.size(), -1),
         last_use_(tape.size(), -1),
@@ -92,6 +93,9 @@ class MemoryPlanner {
         free_.emplace(schedule_.slot_bytes[slots_[entry]], slots_[entry]);
       }
       stage.buffers[i] = entry == Stage::reports ? report_slot() : slots_[entry];
+      const int slot = stage.buffers[i];
+      stage.fusion.alignments.push_back(slot < input_count_ ? inputs_[slot].alignment
+                                                            : graph::ProgramInput::best_alignment);
     }
     const bool copies_onto_itself = form.terms.size() == 1 && form.stores.size() == 1 && overwritten[0];
     if (!copies_onto_itself) schedule_.stages.push_back(std::move(stage));
@@ -153,6 +157,7 @@ class MemoryPlanner {
   }
 
   const Tape& tape_;
+  const std::vector<graph::ProgramInput>& inputs_;
   int input_count_;
   Schedule schedule_;
   std::vector<int> slots_;     // For each entry.

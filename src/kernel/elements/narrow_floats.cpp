@@ -103,9 +103,10 @@ bool is_known_bf16(Value value) {
 }
 
 /// Bits whose upper half is the nearest bf16.
-Value nearest_bf16(Value value) {
+Value nearest_bf16(Value value, const Features& features) {
   const Value bits = to_bits(value);
   if (is_known_bf16(value)) return bits;
+  if (features.bf16_conversion) return convert(bitcast(convert(value, bfloat16), uint16), uint32) << 16;
   return select(is_nan(value), bits | f32_quiet_bit, bits + 0x7FFF + (bits >> 16 & 1));
 }
 
@@ -127,13 +128,15 @@ Value narrow_value(Value code, DType dtype, const Features& features) {
 
 Value narrow_code(Value value, DType dtype, const Features& features) {
   if (is_native(dtype, features)) return bitcast(nearest_f16(value), uint16);
-  const Value wide = dtype == bfloat16 ? nearest_bf16(value) >> 16 : encode_small(value, Layout(dtype));
+  const Value wide =
+      dtype == bfloat16 ? nearest_bf16(value, features) >> 16 : encode_small(value, Layout(dtype));
   return convert(wide, memory_type(dtype));
 }
 
 Value round_to_narrow(Value value, DType dtype, const Features& features) {
   if (is_native(dtype, features)) return convert(nearest_f16(value), float32);
-  return dtype == bfloat16 ? from_bits(nearest_bf16(value) & bf16_mask) : round_small(value, Layout(dtype));
+  return dtype == bfloat16 ? from_bits(nearest_bf16(value, features) & bf16_mask)
+                           : round_small(value, Layout(dtype));
 }
 
 Value round_to_odd(Value nearest, Value error) {

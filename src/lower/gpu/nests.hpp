@@ -1,0 +1,26 @@
+#pragma once
+
+#include "lower/lower.hpp"
+
+/// A GPU's loop nests and templates. Each chooses a variant and its sizes from the fusion, and emits from the
+/// form and that variant alone. A launch's tasks are its workgroups, and it has no scratch memory.
+namespace frit::lower::gpu {
+
+using device::Target;
+
+Lowering lower(const Fusion& fusion, const Target& target);
+
+/// No reduced axes.
+Lowering lower_elementwise(const Fusion& fusion, const Target& target);
+/// Reductions along the axis that memory runs along: threads share each row.
+Lowering lower_rows(const Fusion& fusion, const Target& target);
+/// Reductions across it: neighbouring threads take neighbouring columns.
+Lowering lower_columns(const Fusion& fusion, const Target& target);
+Lowering lower_scan(const Fusion& fusion, const Target& target);
+Lowering lower_scatter(const Fusion& fusion, const Target& target);
+
+Lowering lower_matmul(const Fusion& fusion, const Target& target);
+Lowering lower_attention(const Fusion& fusion, const Target& target);
+Lowering lower_sort(const Fusion& fusion, const Target& target);
+
+}  // namespace frit::lower::gpu
