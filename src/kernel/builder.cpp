@@ -12,6 +12,10 @@ namespace {
 
 using detail::fail;
 
+[[noreturn]] void reject_empty_value() {
+  fail(ErrorKind::internal, "kernel builder: an operand has no value");
+}
+
 std::uint64_t hash(const Instruction& instruction) {
   auto state = static_cast<std::uint64_t>(instruction.immediate);
   const auto mix = [&](std::uint64_t word) { state = (std::rotl(state, 23) ^ word) * 0x9E3779B97F4A7C15; };
@@ -43,8 +47,12 @@ int intern(std::vector<T>& items, T item) {
 }  // namespace
 
 Type Value::type() const {
-  if (builder_ == nullptr) fail(ErrorKind::internal, "kernel builder: an operand has no value");
+  if (builder_ == nullptr) reject_empty_value();
   return builder_->instruction(*this).type;
+}
+
+Operand::Operand(Value value) : value_(value) {
+  if (!value) reject_empty_value();
 }
 
 Value Operand::as(Builder& builder, DType dtype) const {

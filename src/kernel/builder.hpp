@@ -34,7 +34,7 @@ class Value {
 /// A value, or a host number that takes the element type of the value beside it.
 class Operand {
  public:
-  Operand(Value value) : value_(value) {}
+  Operand(Value value);
   template <std::integral T>
   Operand(T number) : integer_(static_cast<std::int64_t>(number)), real_(static_cast<double>(number)) {}
   template <std::floating_point T>
