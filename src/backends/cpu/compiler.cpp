@@ -84,7 +84,11 @@ std::string Compiler::compile(const std::string& mlir_text) {
   const std::unique_ptr<llvm::Module> module = state_->lowering.lower(mlir_text, state_->context);
   module->setTargetTriple(state_->machine->getTargetTriple().str());
   module->setDataLayout(state_->machine->createDataLayout());
-  for (llvm::Function& function : *module) function.setDoesNotThrow();
+  for (llvm::Function& function : *module) {
+    function.setDoesNotThrow();
+    // Without a frame pointer LLVM cannot align the stack, and spilled vectors straddle cache lines.
+    function.addFnAttr("frame-pointer", "all");
+  }
   state_->object.clear();
   state_->passes.run(*module);
   return std::string(state_->object);
