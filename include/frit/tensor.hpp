@@ -104,23 +104,32 @@ class Tensor {
   graph::Value value_;
 };
 
+/// A host number that is compiled into kernels, as in `x * Literal{0.5}`. It suits a formula's fixed
+/// constants. A plain number is an argument of the kernel, so that a new value compiles nothing.
+struct Literal {
+  Scalar number;
+};
+
 /// A parameter that takes a tensor or a host number. It refers to the tensor, so it must not outlive the
 /// call.
 class Operand {
  public:
   Operand(const Tensor& tensor) noexcept : tensor_(&tensor) {}
   Operand(const Scalar& scalar) noexcept : scalar_(scalar) {}
+  Operand(const Literal& literal) noexcept : scalar_(literal.number), is_literal_(true) {}
   template <class T>
     requires std::is_arithmetic_v<T> || ComplexElement<T>
   Operand(T number) noexcept : scalar_(number) {}
 
   bool is_tensor() const noexcept { return tensor_ != nullptr; }
+  bool is_literal() const noexcept { return is_literal_; }
   const Tensor& tensor() const noexcept { return *tensor_; }
   const Scalar& scalar() const noexcept { return scalar_; }
 
  private:
   const Tensor* tensor_ = nullptr;
   Scalar scalar_;
+  bool is_literal_ = false;
 };
 
 /// Python's `start:stop:step`: `Slice{}`, `Slice{1, 3}`, `Slice{.stop = 3}`, `Slice{.step = -1}`.

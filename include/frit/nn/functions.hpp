@@ -49,7 +49,7 @@ struct AttentionOptions {
 Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const AttentionOptions& options = {});
 
 /// The mean over examples of `-log_softmax(logits)` at their integer `labels`. The classes are along axis 1
-/// of `logits`, or along its only axis.
+/// of `logits`, or along its only axis. Examples whose label is -100 are left out.
 Tensor cross_entropy(const Tensor& logits, const Tensor& labels);
 
 }  // namespace frit::nn

@@ -11,9 +11,9 @@ namespace frit {
 /// `x[..., range, ...]` along one axis.
 Tensor slice(const Tensor& x, int axis, const Slice& range);
 
-/// `base` with `patch` written along `axis` from `offset`, an integer or a 0-d tensor, on. The two have one
-/// shape but along `axis`. A new offset compiles nothing, and if nothing else holds `base` it is updated in
-/// place.
+/// `base` with `patch` written along `axis` from `offset` on, which is an integer or a 0-d tensor and is not
+/// negative. The two have one shape but along `axis`. A new offset compiles nothing, and if nothing else
+/// holds `base` it is updated in place.
 Tensor update_slice(const Tensor& base, const Tensor& patch, int axis, const Operand& offset);
 
 /// The positions `indices` along `axis`, which the axes of `indices` replace. By default `x` is flattened.

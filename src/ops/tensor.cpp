@@ -1,0 +1,62 @@
+#include "frit/tensor.hpp"
+
+#include "frit/tree.hpp"
+#include "ops/support.hpp"
+
+namespace frit {
+
+using namespace ops;
+
+void Tensor::fail_empty() {
+  fail(ErrorKind::value, "the tensor is an empty handle: it was never given a value, or has been moved from");
+}
+
+DType Tensor::dtype() const { return value()->dtype(); }
+Device Tensor::device() const { return value()->device; }
+const Shape& Tensor::shape() const { return value()->shape(); }
+std::int64_t Tensor::shape(int axis) const { return shape()[check_axis("shape", axis, ndim())]; }
+int Tensor::ndim() const { return static_cast<int>(shape().size()); }
+std::int64_t Tensor::size() const { return element_count(shape()); }
+Tensor Tensor::mT() const { return matrix_transpose(*this); }
+
+Tensor Tensor::T() const {
+  if (ndim() != 2) fail(ErrorKind::value, "T: ", shape(), " is not a matrix; use mT or permute_dims");
+  return mT();
+}
+
+Tensor Tensor::operator[](const Index& index) const& { return get({&index, 1}); }
+Tensor Tensor::operator[](std::initializer_list<Index> indices) const& { return get(indices); }
+Selection Tensor::operator[](const Index& index) & { return {*this, {&index, 1}}; }
+Selection Tensor::operator[](std::initializer_list<Index> indices) & { return {*this, indices}; }
+
+void Tensor::set(std::initializer_list<Index> indices, const Operand& value) & {
+  set(std::span<const Index>(indices), value);
+}
+
+Selection::Selection(Tensor& whole, std::span<const Index> indices)
+    : Tensor(whole.get(indices)), whole_(&whole), indices_(indices.begin(), indices.end()) {}
+
+void Selection::operator=(const Operand& value) && { whole_->set(indices_, value); }
+void Selection::operator+=(const Operand& value) && { whole_->set(indices_, *this + value); }
+void Selection::operator-=(const Operand& value) && { whole_->set(indices_, *this - value); }
+void Selection::operator*=(const Operand& value) && { whole_->set(indices_, *this * value); }
+void Selection::operator/=(const Operand& value) && { whole_->set(indices_, *this / value); }
+
+Selection& Selection::operator=(const Tensor& value) & {
+  Tensor::operator=(value);
+  return *this;
+}
+
+std::string TreePath::str() const {
+  if (parent_ == nullptr) return {};
+  std::string_view step = text_;
+  if (position_ && !step.empty()) {
+    for (std::size_t skipped = 0; skipped < *position_; ++skipped) step.remove_prefix(step.find(',') + 1);
+    step.remove_prefix(step.find_first_not_of(' '));
+    step = step.substr(0, step.find_first_of(" ,"));
+  }
+  const std::string prefix = parent_->parent_ == nullptr ? "" : parent_->str() + ".";
+  return position_ && step.empty() ? detail::text(prefix, *position_) : detail::text(prefix, step);
+}
+
+}  // namespace frit
