@@ -1,5 +1,7 @@
 // The primitives that move elements.
 
+#include <utility>
+
 #include "backends/reference/primitives.hpp"
 
 namespace frit::reference {
