@@ -22,6 +22,11 @@ constexpr std::array opcode_table = {
     impure("load"), statement("store"), statement("prefetch"),
     impure("variable"), impure("read"), statement("write"),
     pure("thread_index"), impure("shared"), statement("barrier"), impure("subgroup_xor"), impure("subgroup_read"),
+    statement("copy_async"), statement("commit_copies"), statement("await_copies"),
+    impure("load_fragments"), statement("multiply_fragments"),
+    pure("describe_tile"), statement("publish_tiles"), statement("begin_products"), statement("multiply_tiles"),
+    statement("commit_products"), statement("await_products"),
+    impure("pack_halves"), pure("quick_exp2"), pure("larger_number"),
     impure("loop"), statement("branch"), statement("call"),
 };
 // clang-format on

@@ -82,6 +82,21 @@ enum class Opcode : std::uint8_t {
   barrier,        // Every thread of the workgroup reaches it, and then sees what the others wrote before it.
   subgroup_xor,   // (value): that of the thread whose index differs by xor `immediate`. All must reach it.
   subgroup_read,  // (value, i32 place): that of the thread at a place in the subgroup. Likewise.
+  // Matrix units and what feeds them. Each is described by the function of its name in kernel/matrix.hpp.
+  copy_async,
+  commit_copies,
+  await_copies,
+  load_fragments,
+  multiply_fragments,
+  describe_tile,
+  publish_tiles,
+  begin_products,
+  multiply_tiles,
+  commit_products,
+  await_products,
+  pack_halves,
+  quick_exp2,
+  larger_number,
   // Control.
   loop,    // (begin, end, step > 0) over `blocks[0]`. Its value is the counter, a signed integer.
            // An `immediate` above 0 is how many times to unroll it.

@@ -3,6 +3,7 @@
 
 #include "frit/detail/message.hpp"
 #include "kernel/ir.hpp"
+#include "kernel/matrix.hpp"
 
 namespace frit::kernel {
 namespace {
@@ -48,12 +49,19 @@ std::string immediate_text(const Kernel& kernel, const Instruction& instruction)
     case Opcode::constant: return constant_text(dtype, instruction.immediate);
     case Opcode::extract:
     case Opcode::insert:
+    case Opcode::await_copies:
+    case Opcode::load_fragments:
+    case Opcode::describe_tile:
+    case Opcode::await_products:
     case Opcode::shared:
     case Opcode::subgroup_xor:
     case Opcode::array: return text(instruction.immediate);
     case Opcode::load:
     case Opcode::store: return instruction.immediate != 0 ? "aligned" : "";
     case Opcode::loop: return instruction.immediate != 0 ? text("unroll ", instruction.immediate) : "";
+    case Opcode::multiply_fragments:
+    case Opcode::multiply_tiles: return to_string(MatrixProduct::of(instruction));
+    case Opcode::pack_halves: return text(MatrixProduct::of(instruction).element);
     case Opcode::parameter:
       return at < kernel.parameters.size() ? parameter_text(kernel.parameters[at]) : "?";
     case Opcode::shuffle: return at < kernel.lists.size() ? list_text(kernel.lists[at], int64) : "?";

@@ -2,11 +2,13 @@
 
 #include "frit/detail/message.hpp"
 #include "kernel/ir.hpp"
+#include "kernel/matrix.hpp"
 
 namespace frit::kernel {
 namespace {
 
 constexpr Type index_type{int64};
+constexpr Type byte_pointer{uint8, 1, true};
 
 bool is_float(Type type) { return !type.pointer && (type.element == float32 || type.element == float64); }
 bool is_integer(Type type) { return !type.pointer && type.element.is_int(); }
@@ -162,6 +164,22 @@ class Verifier {
       case subgroup_xor: return expect_if(is_number(type) || is_bool(type), "a number or bool", {type});
       case subgroup_read:
         return expect_if(is_number(type) || is_bool(type), "a number or bool", {type, {int32}});
+      case copy_async: return expect({byte_pointer, byte_pointer, {int32}});
+      case commit_copies:
+      case await_copies:
+      case publish_tiles:
+      case commit_products: return expect({});
+      case load_fragments: return expect_result({uint32, 4}, {byte_pointer});
+      case describe_tile: return expect_result({uint64}, {byte_pointer});
+      case multiply_fragments:
+      case multiply_tiles: return check_product(instruction);
+      case begin_products:
+      case await_products: return check_sums(instruction);
+      case pack_halves:
+        require(is_half({MatrixProduct::of(instruction).element}), "it packs f16 or bf16");
+        return expect_result({uint32}, {{float32}, {float32}});
+      case quick_exp2: return expect_result({float32}, {{float32}});
+      case larger_number: return expect_result({float32}, {{float32}, {float32}});
       case loop: return check_loop(instruction);
       case branch: return expect({{bool_}});
       case call: return check_call(immediate);
@@ -198,6 +216,25 @@ class Verifier {
     require(source.lanes > 1 && picks.size() > 1, "it takes and gives vectors");
     for (const std::int64_t pick : picks) check_lane(pick, 2 * source.lanes);
     expect_result({source.element, static_cast<int>(picks.size())}, {source, source});
+  }
+
+  void check_product(const Instruction& instruction) const {
+    const auto product = MatrixProduct::of(instruction);
+    require(has_matrix_product(product.element), "matrix units do not multiply this type");
+    const Type sums{product.sum_type(), 1, true};
+    if (instruction.opcode == Opcode::multiply_fragments) return expect({sums, {uint32, 4}, {uint32, 2}});
+    require(product.columns > 0 && product.columns <= 256 && product.columns % 16 == 0,
+            "its columns must be a multiple of 16 up to 256");
+    require(product.element.size_in_bytes() == 2 || !(product.a_by_depth || product.b_by_depth),
+            "only 16-bit tiles may have a line for each depth");
+    const bool in_registers = operand(1).lanes > 1 && !product.a_by_depth;
+    expect({sums, in_registers ? Type{uint32, 4} : Type{uint64}, {uint64}, {bool_}});
+  }
+
+  void check_sums(const Instruction& instruction) const {
+    require(instruction.operands.size() == 1 &&
+                kernel_.instructions[instruction.operands[0]].opcode == Opcode::array,
+            "it takes one array");
   }
 
   void check_loop(const Instruction& loop) const {
