@@ -1,5 +1,6 @@
 #pragma once
 
+#include "frit/compile.hpp"
 #include "frit/device.hpp"
 #include "frit/dtype.hpp"
 #include "frit/element.hpp"

@@ -9,6 +9,7 @@ from frit._inspection import NamespaceInfo as __array_namespace_info__
 
 if hasattr(_frit, "_models"):  # A build may leave them out.
     from frit import hub, models
+from frit._transforms import compile
 
 __array_api_version__ = "2024.12"
 newaxis = None

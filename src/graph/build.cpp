@@ -15,6 +15,15 @@ void add_input(Node& node, const Value& value) {
   node.pinned_bytes = std::max(node.pinned_bytes, input->pinned_bytes);
 }
 
+// Arithmetic among host numbers gives a host number.
+bool stays_weak(const Node& node) {
+  return node.dtype() == float64 && node.operation.op != ScalarOp::cast &&
+         std::ranges::all_of(node.inputs, [](const Node* input) {
+           const Primitive primitive = input->operation.primitive;
+           return input->weak || primitive == Primitive::scalar || primitive == Primitive::literal;
+         });
+}
+
 // Absent inputs are skipped.
 Value make(Operation operation, Device device, std::initializer_list<const Value*> inputs) {
   Value result(new Node(std::move(operation), device));
@@ -25,6 +34,8 @@ Value make(Operation operation, Device device, std::initializer_list<const Value
     if ((*input)->stored()) stored_bytes += static_cast<std::int64_t>((*input)->storage.buffer->size());
   }
   result->pinned_bytes += stored_bytes;
+  if (result->traced && result->operation.primitive == Primitive::elementwise)
+    result->weak = stays_weak(*result.get());
   return result;
 }
 

@@ -79,11 +79,16 @@ Device device_of(Name name, std::initializer_list<const Operand*> operands) {
 
 DType common_type(Name name, std::initializer_list<const Operand*> operands) {
   DType dtype = bool_;
+  bool has_weak = false, has_strong = false;
   for (const Operand* operand : operands) {
     if (!operand->is_tensor()) continue;
-    const DType next = operand->tensor().value()->dtype();
-    dtype = dtype == next || dtype == bool_ ? next : promote(name, dtype, next);
+    const graph::Value& value = operand->tensor().value();
+    (value->weak ? has_weak : has_strong) = true;
+    if (value->weak) continue;
+    dtype = dtype == value->dtype() || dtype == bool_ ? value->dtype() : promote(name, dtype, value->dtype());
   }
+  // A number that was passed to a compiled function promotes as it would have, and computes as the host does.
+  if (has_weak) dtype = has_strong ? float_type(dtype, device_of(name, operands)) : float64;
   for (const Operand* operand : operands) {
     if (!operand->is_tensor() && outranks(operand->scalar(), dtype)) {
       dtype = promote(dtype, operand->scalar(), device_of(name, operands).defaults());

@@ -4,6 +4,7 @@
 #include <numbers>
 #include <random>
 
+#include "ops/generator.hpp"
 #include "ops/support.hpp"
 
 namespace frit::random {
@@ -32,11 +33,7 @@ Generator& generator() {
 
 /// The key that is given, or else the generator's next.
 Tensor key_for(Name name, const Tensor& given, std::optional<Device> device) {
-  if (!given.defined()) {
-    Generator& state = generator();
-    return apply(name, ScalarOp::random_bits, uint64, key(state.seed, device),
-                 first_counter(Stream::generator) + state.keys_given++);
-  }
+  if (!given.defined()) return Tensor(next_key(device.value_or(Device())));
   if (given.dtype() != uint64 || given.ndim() != 0) {
     fail(ErrorKind::type, name, ": a key is one u64, not ", given.dtype(), " ", given.shape());
   }
@@ -212,3 +209,23 @@ Tensor permutation(const Tensor& x, int axis, const Tensor& key) {
 }
 
 }  // namespace frit::random
+
+namespace frit::ops {
+namespace {
+thread_local const KeySource* key_source = nullptr;
+}
+
+KeySource::KeySource(std::function<graph::Value(Device)> source)
+    : source_(std::move(source)), outer_(std::exchange(key_source, this)) {}
+
+KeySource::~KeySource() { key_source = outer_; }
+
+graph::Value next_key(Device device) {
+  if (key_source != nullptr) return key_source->source_(device);
+  random::Generator& state = random::generator();
+  return apply("random", ScalarOp::random_bits, uint64, random::key(state.seed, device),
+               first_counter(random::Stream::generator) + state.keys_given++)
+      .value();
+}
+
+}  // namespace frit::ops

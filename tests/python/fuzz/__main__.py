@@ -1,0 +1,25 @@
+import argparse
+import sys
+
+import frit
+
+from .check import report
+from .generate import generate
+
+parser = argparse.ArgumentParser(prog="python -m fuzz", description="Runs random programs and prints those that fail.")
+parser.add_argument("count", type=int)
+parser.add_argument("--first", type=int, default=0, help="the first seed")
+parser.add_argument("--device", default="cpu")
+parser.add_argument("--verbose", action="store_true", help="print each program before it runs")
+arguments = parser.parse_args()
+
+failures = 0
+for seed in range(arguments.first, arguments.first + arguments.count):
+    program = generate(seed)
+    if arguments.verbose:
+        print(f"# seed {seed}\n{program}", flush=True)
+    if text := report(program, arguments.device):
+        failures += 1
+        print(f"# seed {seed} FAILS\n{text}\n", flush=True)
+print(f"{arguments.count} programs, {failures} mismatches, {frit.stats()['kernels_compiled']} kernels compiled")
+sys.exit(failures > 0)

@@ -1,0 +1,17 @@
+"""Fusion never changes a result: a sample of the programs that `python -m fuzz` runs."""
+
+import pytest
+from fuzz.check import report
+from fuzz.generate import generate
+
+import frit
+
+BATCH = 50
+
+
+@pytest.mark.parametrize("device", [device for device in frit.devices() if str(device) != "reference"], ids=str)
+@pytest.mark.parametrize("first", range(0, 400, BATCH))
+def test_fused_unfused_and_reference_results_agree(device, first):
+    reports = {seed: report(generate(seed), device) for seed in range(first, first + BATCH)}
+    failures = [f"# seed {seed}\n{text}" for seed, text in reports.items() if text]
+    assert not failures, "\n\n".join(failures)
