@@ -123,7 +123,7 @@ class Cutter {
       const bool hoisted = used == 0 || (axes.reduced() != 0 && used == axes.parallel()) || starts_rows(use);
       evaluations += axes.points(hoisted ? used : axes.all());
     }
-    return evaluations <= value.count() || (uses.size() == 1 && evaluations < launch_cost / estimate.cost);
+    return evaluations <= value.count() || (uses.size() == 1 && evaluations < launch_cost / (estimate.cost + 1));
   }
 
   // Whether the axes that `use` is broadcast over could become the reduced ones of a reduction upstream of
