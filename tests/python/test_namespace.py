@@ -23,7 +23,7 @@ arange(2, 11, 3, dtype=float32); arange(7, step=2); linspace(0, 1, 4, endpoint=F
 eye(2, 3, k=1, dtype=int8); full((2, 1), 7); full_like(x, 2, dtype=int8); ones(2, dtype=bool); zeros_like(i)
 zeros((), dtype=uint8); ones_like(x); empty((2, 3)).shape; empty_like(x).shape
 meshgrid(v, v[:2], indexing="ij"); tril(x, k=1); triu(x, k=-1); astype(x, int32); imag(x * 1j)
-clip(x, 2, max=5); clip(x, max=x[0]); where(x > 4, x, 0)
+clip(x, 2, 5); clip(x, max=x[0]); where(x > 4, x, 0)
 take(x, i[0], axis=1); take_along_axis(x, i, axis=1); matmul(x, x.T); matrix_transpose(x); x.mT
 tensordot(x, x.T, axes=1); tensordot(x, x, axes=([0], [0])); vecdot(x, x, axis=-2)
 broadcast_arrays(x, x[0]); broadcast_to(v, (2, 5)); broadcast_shapes((3, 1), (2,)); concat([x, x], axis=None)
