@@ -39,21 +39,21 @@ struct ScalarOpFacts {
 
 // clang-format off
 inline constexpr auto scalar_op_table = std::to_array<ScalarOpFacts>({
-    {"add", 2, 1}, {"subtract", 2, 1}, {"multiply", 2, 1}, {"floor_divide", 2, 20}, {"remainder", 2, 30},
-    {"pow", 2, 80}, {"maximum", 2, 2}, {"minimum", 2, 2}, {"negative", 1, 1}, {"abs", 1, 1},
+    {"add", 2, 1}, {"subtract", 2, 1}, {"multiply", 2, 1}, {"floor_divide", 2, 48}, {"remainder", 2, 30},
+    {"pow", 2, 116}, {"maximum", 2, 3}, {"minimum", 2, 3}, {"negative", 1, 1}, {"abs", 1, 1},
     {"divide", 2, 6}, {"fma", 3, 1}, {"sqrt", 1, 8}, {"floor", 1, 1}, {"ceil", 1, 1}, {"round", 1, 1},
-    {"trunc", 1, 1}, {"copysign", 2, 2}, {"nextafter", 2, 10}, {"hypot", 2, 30}, {"atan2", 2, 40},
-    {"exp", 1, 16}, {"expm1", 1, 24}, {"log", 1, 24}, {"log1p", 1, 30}, {"log2", 1, 24}, {"log10", 1, 24},
-    {"sin", 1, 60}, {"cos", 1, 60}, {"tan", 1, 70}, {"asin", 1, 30}, {"acos", 1, 30}, {"atan", 1, 30},
-    {"sinh", 1, 36}, {"cosh", 1, 30}, {"tanh", 1, 24}, {"asinh", 1, 50}, {"acosh", 1, 50}, {"atanh", 1, 40},
-    {"erf", 1, 24},
+    {"trunc", 1, 1}, {"copysign", 2, 3}, {"nextafter", 2, 14}, {"hypot", 2, 26}, {"atan2", 2, 31},
+    {"exp", 1, 17}, {"expm1", 1, 19}, {"log", 1, 32}, {"log1p", 1, 39}, {"log2", 1, 33}, {"log10", 1, 35},
+    {"sin", 1, 32}, {"cos", 1, 32}, {"tan", 1, 38}, {"asin", 1, 24}, {"acos", 1, 27}, {"atan", 1, 23},
+    {"sinh", 1, 34}, {"cosh", 1, 25}, {"tanh", 1, 20}, {"asinh", 1, 64}, {"acosh", 1, 57}, {"atanh", 1, 56},
+    {"erf", 1, 23},
     {"equal", 2, 1}, {"not_equal", 2, 1}, {"less", 2, 1}, {"less_equal", 2, 1},
     {"bitwise_and", 2, 1}, {"bitwise_or", 2, 1}, {"bitwise_xor", 2, 1}, {"bitwise_invert", 1, 1},
-    {"shift_left", 2, 2}, {"shift_right", 2, 2},
+    {"shift_left", 2, 4}, {"shift_right", 2, 4},
     {"where", 3, 1},
     {"cast", 1, 1}, {"bitcast", 1, 0},
     {"real", 1, 0}, {"imag", 1, 0}, {"complex", 2, 0},
-    {"random_bits", 2, 100},
+    {"random_bits", 2, 120},
 });
 // clang-format on
 static_assert(scalar_op_table.size() == static_cast<std::size_t>(ScalarOp::random_bits) + 1);

@@ -135,6 +135,32 @@ TEST(Elements, WherePicksByItsCondition) {
   }
 }
 
+TEST(Elements, AScalarOperandActsAsIfItWereInEveryLane) {
+  const auto check = [](ScalarOp op, DType dtype) {
+    for (const int position : {0, 1}) {
+      const auto body = [&](std::span<const kernel::Value> operands) {
+        std::array pair = {operands[0], operands[1]};
+        pair[position] = extract(pair[position], 0);
+        return kernel::apply(op, dtype, dtype, pair, {});
+      };
+      Operands operands = sample_operands(dtype, 2);
+      Codes& shared = operands[position];
+      for (std::size_t i = 0; i < shared.size(); ++i) shared[i] = shared[i - i % ElementOptions().lanes];
+      const Codes expected = ElementKernel(op, dtype, dtype)(operands);
+      const Codes results = ElementKernel(body, {dtype, dtype}, dtype)(operands);
+      for (std::size_t i = 0; i < results.size(); ++i) {
+        ASSERT_PRED2(is_same, value_of(results[i], dtype), value_of(expected[i], dtype)) << facts(op).name;
+      }
+    }
+  };
+  for (const ScalarOp op : {floor_divide, ScalarOp::remainder, ScalarOp::pow}) {
+    check(op, int32);
+    check(op, float32);
+  }
+  for (const ScalarOp op : {ScalarOp::nextafter, ScalarOp::hypot, ScalarOp::atan2}) check(op, bfloat16);
+  check(random_bits, uint64);
+}
+
 TEST(Elements, AnOperationOnTheWrongKindNamesBoth) {
   try {
     const ElementKernel kernel(ScalarOp::exp, int32, int32);
@@ -144,7 +170,8 @@ TEST(Elements, AnOperationOnTheWrongKindNamesBoth) {
   }
 }
 
-/// f64 would round twice in `Number`, so it is computed as itself.
+/// `double` is f64 itself, and has over twice the bits of the others, so rounding its result again does no
+/// harm.
 template <class Function>
 void expect_floats(ScalarOp op, Function function) {
   for (const DType dtype : floats()) {
