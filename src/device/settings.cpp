@@ -4,6 +4,7 @@
 #include <atomic>
 #include <charconv>
 #include <cstdlib>
+#include <memory>
 
 #include "device/fork_safe_mutex.hpp"
 #include "device/resources.hpp"
@@ -47,8 +48,9 @@ int initial_threads() {
   const std::string_view given = environment("FRIT_THREADS");
   if (given.empty()) return std::min(device::usable_cores(), device::max_threads);
   int count = 0;
-  const char* end = given.data() + given.size();
-  if (std::from_chars(given.data(), end, count).ptr != end || count < 1 || count > device::max_threads) {
+  const char* end = std::to_address(given.end());
+  if (std::from_chars(std::to_address(given.begin()), end, count).ptr != end || count < 1 ||
+      count > device::max_threads) {
     fail(ErrorKind::value, "FRIT_THREADS: expected a whole number from 1 to ", device::max_threads, ", got '",
          given, "'");
   }
