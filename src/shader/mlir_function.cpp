@@ -4,6 +4,8 @@
 #include <charconv>
 #include <numeric>
 
+#include "frit/detail/message.hpp"
+
 namespace frit::shader {
 namespace {
 
@@ -48,8 +50,12 @@ constexpr auto spellings = std::to_array<Spelling>({
 });
 
 std::string_view spelling(Opcode opcode, DType dtype) {
-  const Spelling& row = *std::ranges::find(spellings, opcode, &Spelling::opcode);
-  return dtype.is_float() ? row.floating : dtype.is_signed_int() ? row.signed_integer : row.unsigned_integer;
+  const auto* row = std::ranges::find(spellings, opcode, &Spelling::opcode);
+  if (row == spellings.end())
+    detail::fail(ErrorKind::internal, "mlir: cannot print `", facts(opcode).name, '`');
+  return dtype.is_float()        ? row->floating
+         : dtype.is_signed_int() ? row->signed_integer
+                                 : row->unsigned_integer;
 }
 
 int width(DType dtype) { return dtype.is_bool() ? 1 : dtype.size_in_bits(); }

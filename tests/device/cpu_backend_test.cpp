@@ -138,6 +138,15 @@ TEST_F(CpuBackend, WritesNothingIfALaterLaunchCannotHaveItsScratch) {
   EXPECT_EQ(x, 0);
 }
 
+TEST(Mlir, AWorkgroupInstructionIsAnError) {
+  Builder builder("workgroup");
+  builder.set_workgroup(32);
+  builder.barrier();
+  const std::array kernels = {builder.finish()};
+  EXPECT_THAT([&] { shader::print_mlir(kernels); },
+              ::testing::ThrowsMessage<Error>(::testing::HasSubstr("`barrier`")));
+}
+
 TEST(Mlir, AModuleGivesEachFunctionItsOwnSymbol) {
   EXPECT_THAT(shader::print_mlir(std::array{calling(1, 2), adding(2)}),
               ::testing::ContainsRegex("func @add\\(.*func @add.1\\(.*call @add\\(.*func @add.2\\("));

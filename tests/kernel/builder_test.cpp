@@ -192,7 +192,7 @@ TEST(Verifier, NamesTheInstructionAndTheRule) {
   EXPECT_THAT(building([](Value x) { store(x, 0, extract(load(x, 0, 4), 4)); }), fails_with("no such lane"));
   EXPECT_THAT(building([](Value x) { store(x, 0, take_lanes(load(x, 0, 4), 7, 2)); }),
               fails_with("no such lane"));
-  EXPECT_THAT(building([](Value x) { store(x, 0, convert(convert(load(x, 0), bfloat16), int32)); }),
+  EXPECT_THAT(building([](Value x) { store(x, 0, convert(convert(load(x, 0), float8_e5m2), int32)); }),
               fails_with("registers do not hold this type"));
   EXPECT_THAT(building([](Value x) { store(x, 0, convert(bitcast(load(x, 0, 3), int64), int32)); }),
               fails_with("differ in size"));
