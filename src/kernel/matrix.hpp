@@ -19,6 +19,7 @@ namespace frit::kernel {
 inline constexpr int copy_bytes = 16;
 inline constexpr int fragment_depth_bytes = 32;
 inline constexpr int panel_line_bytes = 128;
+inline constexpr int tile_alignment = 1024;
 
 /// True of f16, bf16, i8, and flex32, of which the units read only the upper 19 bits.
 bool has_matrix_product(DType element);

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "frit/detail/message.hpp"
+#include "shader/cuda_matrix.hpp"
 
 namespace frit::shader {
 namespace {
@@ -87,7 +88,9 @@ constexpr auto spellings = std::to_array<Spelling>({
     {Opcode::bitcast, "$T(__double_as_longlong($0))", nullptr, is_f64},
 });
 
-std::string prelude(std::span<const kernel::Kernel> /*kernels*/) { return std::string(common_prelude); }
+std::string prelude(std::span<const kernel::Kernel> kernels) {
+  return text(common_prelude, cuda_matrix_prelude(kernels));
+}
 
 std::string join(std::span<const std::string> items) {
   std::string result;
@@ -198,7 +201,7 @@ bool print_instruction(Printer& printer, Id id) {
   } else if (narrows && it.type.lanes % 2 == 0) {
     print_paired_conversion(printer, id);
   } else {
-    return false;
+    return print_cuda_matrix_instruction(printer, id);
   }
   return true;
 }

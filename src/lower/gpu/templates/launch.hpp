@@ -1,0 +1,84 @@
+#pragma once
+
+#include "frit/detail/message.hpp"
+#include "lower/cpu/routines.hpp"
+#include "lower/cpu/template.hpp"
+#include "lower/gpu/nests.hpp"
+
+/// Matmul and attention on a GPU.
+namespace frit::lower::gpu::templates {
+
+using cpu::ceil_divide;
+using cpu::OperandView;
+using cpu::product_type;
+using cpu::round_up;
+using cpu::unflatten;
+using kernel::Builder;
+using kernel::Operand;
+using kernel::Variable;
+
+/// An array in a buffer, as planning sees it. A negative axis counts from the last.
+struct Strided {
+  /// Input `place` of the heavy node.
+  static Strided operand(const Fusion& fusion, int place);
+
+  int rank() const { return static_cast<int>(extents.size()); }
+  std::int64_t extent(int axis) const { return extents[axis < 0 ? axis + rank() : axis]; }
+  std::int64_t stride(int axis) const { return strides[axis < 0 ? axis + rank() : axis]; }
+  /// With the last two axes exchanged.
+  Strided transposed() const;
+  /// Whether memory runs along the last axis more nearly than along the one before it.
+  bool runs_along_last() const;
+  /// Whether lines along `axis` are consecutive in memory, and each starts at a multiple of `bytes`.
+  bool has_aligned_lines(int axis, int bytes) const;
+  /// `lanes` if whole aligned vectors of that many elements cover `axis`, else 1.
+  int usable_lanes(int axis, int lanes) const;
+
+  int buffer;
+  DType dtype;
+  std::int64_t offset;
+  Shape extents;
+  Strides strides;
+  int alignment;  ///< Of the buffer.
+};
+
+/// Adds a buffer for `count` elements to `lowering`, and gives its number.
+int add_temporary(const Fusion& fusion, Lowering& lowering, DType dtype, std::int64_t count);
+
+/// How a kernel hands results to the epilogue.
+struct Epilogue {
+  int lanes;  ///< Columns at a time. It divides their number.
+  Addressing addressing;
+};
+
+/// Gathers one launch's own sizes, and the variant that names its kernel.
+class LaunchPlan {
+ public:
+  LaunchPlan(const Fusion& fusion, std::string name) : fusion_(fusion), launch_{std::move(name)} {}
+
+  /// Makes `value` an argument, and gives its number among the sizes.
+  int size(std::int64_t value);
+  /// The same for an array's offset, strides and extents.
+  Access array(const Strided& array);
+  /// The widest way to run the epilogue, up to `most_lanes`.
+  Epilogue epilogue(int most_lanes);
+  /// Records choices that the kernel's code depends on.
+  template <class... Choices>
+  void note(const Choices&... choices) {
+    ((launch_.variant += detail::text(' ', choices)), ...);
+  }
+
+  /// Appends the launch, whose kernel is `Emitter(form, target, variant).emit()`.
+  template <class Emitter, class Variant>
+  void add_to(Lowering& lowering, const Target& target, const Variant& variant, std::int64_t tasks) {
+    launch_.emit = [&target, variant](const Form& form) { return Emitter(form, target, variant).emit(); };
+    launch_.tasks = tasks;
+    lowering.launches.push_back(std::move(launch_));
+  }
+
+ private:
+  const Fusion& fusion_;
+  KernelLaunch launch_;
+};
+
+}  // namespace frit::lower::gpu::templates

@@ -1,0 +1,77 @@
+// Matmul in ordinary arithmetic, through shared memory and blocks of registers.
+
+#include <algorithm>
+#include <limits>
+
+#include "lower/gpu/templates/matmul.hpp"
+
+namespace frit::lower::gpu::templates {
+namespace {
+
+struct Kind {
+  ThreadTiling tiling;
+  Pace pace;
+  int widest_sum;  // In bytes: what the registers have room for.
+};
+
+constexpr std::array kinds = {
+    Kind{{128, 128, 8, 8, 8}, {2, 175}, 4},
+    Kind{{64, 64, 16, 4, 4}, {2, 125}, 8},
+    Kind{{32, 32, 16, 2, 4}, {4, 70}, 8},
+};
+
+struct Variant {
+  BlockVariant blocks;
+  Kind kind;
+  Reading a, b;
+};
+
+int shared_bytes(const ThreadTiling& tiling, DType wide) {
+  return std::max(tiling.room() * wide.size_in_bytes(), staging_bytes(tiling.rows, tiling.columns, wide));
+}
+
+class ThreadMatmul : BlockTemplate {
+ public:
+  ThreadMatmul(const Form& form, const Target& target, const Variant& variant)
+      : BlockTemplate(form, target, variant.blocks, variant.kind.tiling.threads(),
+                      variant.kind.pace.resident),
+        variant_(variant) {}
+
+  kernel::Kernel emit() {
+    const ThreadTiling& tiling = variant_.kind.tiling;
+    const Value room = builder_.shared(wide_, shared_bytes(tiling, wide_) / wide_.size_in_bytes());
+    ThreadProduct product(builder_, target_.features, wide_, tiling);
+    product.add({a_, variant_.a}, {b_, variant_.b}, depth_, room);
+    finish_block(block_, product.runs(), room);
+    return builder_.finish();
+  }
+
+ private:
+  const Variant& variant_;
+};
+
+}  // namespace
+
+void plan_thread_matmul(Matmul& matmul) {
+  Kind best = kinds.back();
+  Cut best_cut{best.tiling.rows, best.tiling.columns, best.tiling.depth};
+  double best_time = std::numeric_limits<double>::infinity();
+  for (const Kind& kind : kinds) {
+    if (matmul.wide().size_in_bytes() > kind.widest_sum ||
+        shared_bytes(kind.tiling, matmul.wide()) > matmul.target.shared_bytes) {
+      continue;
+    }
+    Cut cut{kind.tiling.rows, kind.tiling.columns, kind.tiling.depth};
+    const double time = choose_parts(matmul, cut, kind.pace);
+    if (time < best_time) std::tie(best, best_cut, best_time) = std::tie(kind, cut, time);
+  }
+  const Reading a = Reading::of(matmul.a, 4);
+  const Reading b = Reading::of(matmul.b, 4);
+  LaunchPlan plan(matmul.fusion, "matmul by threads");
+  plan.note(to_string(best.tiling), to_string(a), to_string(b));
+  add_launches(matmul, plan, best_cut, 8, [&](const BlockVariant& blocks, std::int64_t tasks) {
+    plan.add_to<ThreadMatmul>(matmul.lowering, matmul.target, Variant{blocks, best, a, b}, tasks);
+  });
+}
+
+}  // namespace frit::lower::gpu::templates
