@@ -15,6 +15,9 @@ Lowering lower_columns(const Fusion& fusion, const Target& target, int threads);
 /// Vectors run along the innermost reduced axis.
 Lowering lower_rows(const Fusion& fusion, const Target& target, int threads);
 
+/// For elementwise work whose operands run across its result. Gives nothing for any other fusion.
+std::optional<Lowering> lower_tiles(const Fusion& fusion, const Target& target, int threads);
+
 Lowering lower_matmul(const Fusion& fusion, const Target& target, int threads);
 Lowering lower_attention(const Fusion& fusion, const Target& target, int threads);
 Lowering lower_sort(const Fusion& fusion, const Target& target, int threads);
