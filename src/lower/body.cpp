@@ -125,7 +125,7 @@ Value Body::check(const Term& term, const Point& point, Value index) const {
   const Value limit = builder_.size(report.extra());
   if (index.lanes() > 1) index = point.masked(index, builder_.index(0));
   const Value wrapped = term.immediate != 0 ? select(index < 0, index + limit, index) : index;
-  const Value outside = (wrapped < 0) | (wrapped >= limit);
+  const Value outside = bitcast(wrapped, uint64) >= bitcast(limit, uint64);
   builder_.branch(index.lanes() > 1 ? any(outside) : outside, [&] {
     // An index that is out of range is never 0.
     const Value culprit =

@@ -22,7 +22,8 @@ enum Size : std::uint8_t {
   groups_per_axis,
   group_count,
   groups_per_chunk,
-  chunks
+  chunks,
+  line_count
 };
 
 class ColumnNest {
@@ -37,7 +38,7 @@ class ColumnNest {
         vectors_(choose_vectors(form, target)),
         totals_(form.terms.size()) {
     // Totals are twice as wide as their terms, and more of them would not fit in registers.
-    if (form.reduced_rank > 0) vectors_.unroll = std::min(vectors_.unroll, 2);
+    if (form.reduced_rank > 0 && form.stores[0].index < 0) vectors_.unroll = std::min(vectors_.unroll, 2);
     ScratchLayout<Value> scratch{builder_.index(0)};
     for (const std::vector<int>& terms : passes_.reductions) {
       for (const int term : terms) {
@@ -145,6 +146,7 @@ class ColumnNest {
     }
     if (passes_.point_stores.empty()) return;
     if (form_.stores[0].mode == Store::Mode::scan) return scan(point);
+    if (form_.ordered) return scatter(point);
     for_groups(point, [&](const Point& outer, Value first, Value last) {
       for_columns(outer, vectors_, [&](const Point& here, Value column) {
         const TermValues known = results(passes_.count(), here, column);
@@ -193,6 +195,19 @@ class ColumnNest {
         }
       });
     });
+  }
+
+  // Line by line, so that an index which a whole line shares is checked once.
+  void scatter(const Point& point) {
+    for_positions(builder_, extents(builder_, form_.parallel_rank, form_.rank()), 0, size(line_count),
+                  [&](Value, const std::vector<Value>& indices) {
+                    for_columns(place(point, form_.parallel_rank, indices), vectors_,
+                                [&](const Point& here, Value) {
+        fetch_ahead(form_, body_, here, form_.rank() - 1);
+        TermValues values = body_.no_values();
+                                  body_.write(passes_.point_stores, here, values);
+                                });
+                  });
   }
 
   void scan(const Point& point) {
@@ -285,7 +300,7 @@ Lowering lower_columns(const Fusion& fusion, const Target& target, int threads) 
     lowering.launches.push_back(
         {detail::text("columns ", phase),
          [&target, phase](const Form& same) { return ColumnNest(same, target, phase).emit(); },
-         {rows, per_task, width, blocks, per_axis, groups, per_chunk, chunk_total},
+         {rows, per_task, width, blocks, per_axis, groups, per_chunk, chunk_total, lines},
          ceil_divide(rows, per_task) * blocks * (has_chunks ? chunk_total : 1),
          scratch.end});
   }

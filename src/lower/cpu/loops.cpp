@@ -4,6 +4,21 @@
 
 namespace frit::lower::cpu {
 
+namespace {
+
+// Whether the place of some load is computed, and differs from one element to the next along `axis`.
+bool gathers_along(const Form& form, int axis) {
+  std::vector<bool> varies;
+  for (const Term& term : form.terms) {
+    const bool inherits = std::ranges::any_of(term.operands, [&](int operand) { return varies[operand]; });
+    if (inherits && term.kind == Term::Kind::load) return true;
+    varies.push_back(inherits || (term.access >= 0 && form.accesses[term.access].steps[axis] != Step::zero));
+  }
+  return false;
+}
+
+}  // namespace
+
 std::int64_t task_count(std::int64_t work, int threads) {
   // About two microseconds, which is what it costs to hand a task to another core.
   constexpr std::int64_t least_work = 1 << 16;
@@ -26,6 +41,8 @@ Vectors choose_vectors(const Form& form, const Target& target) {
                 (!form.heavy || &access < &form.accesses[form.heavy->operands[0]]);
   }
   const int work = cost(form);
+  // Taking indices out of vectors and putting elements back costs more than vectors save on a short body.
+  if (work < 24 && form.reduced_rank == 0 && !form.heavy && gathers_along(form, axis)) return {1, 1};
   const int unroll = work > 400 ? 0 : by_lanes || work > 120 ? 1 : work > 40 || widest == 8 ? 2 : 4;
   return {target.vector_bytes / 4, unroll};
 }
@@ -78,6 +95,20 @@ std::vector<Value> extents(Builder& builder, int first, int last) {
   std::vector<Value> result;
   for (int axis = first; axis < last; ++axis) result.push_back(builder.size(axis));
   return result;
+}
+
+void fetch_ahead(const Form& form, const Body& body, const Point& point, int axis) {
+  constexpr int line_bytes = 64;
+  if (point.count) return;
+  for (int number = 0; number < static_cast<int>(form.accesses.size()); ++number) {
+    const Access& access = form.accesses[number];
+    if (access.buffer < 0 || access.steps[point.vector_axis] != Step::one || access.steps[axis] == Step::zero) continue;
+    Value first = body.address(access, point);
+    if (std::ranges::find(form.stores, number, &Store::access) == form.stores.end()) {
+      first = advance(first, first.builder().size(access.stride(axis)));
+    }
+    for (int lane = 0; lane < point.lanes; lane += line_bytes / access.dtype.size_in_bytes()) prefetch(first, lane);
+  }
 }
 
 Point place(Point point, int first_axis, const std::vector<Value>& indices) {

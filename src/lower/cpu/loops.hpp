@@ -51,6 +51,9 @@ std::vector<Value> extents(Builder& builder, int first, int last);
 /// `point` with `indices` for the axes from `first_axis` on.
 Point place(Point point, int first_axis, const std::vector<Value>& indices);
 
+/// Prefetches what will be written at `point`, and read one step further along `axis`.
+void fetch_ahead(const Form& form, const Body& body, const Point& point, int axis);
+
 /// Hands out a task's scratch memory. `Size` is an integer when planning and a `Value` when emitting, so that
 /// one function lays it out for both.
 template <class Size>

@@ -1,6 +1,7 @@
 // Matmul. A task owns a block of the result and the whole depth, so tasks share nothing and never wait. For
 // each slab of the depth it packs its columns of b, which then stay in the second-level cache while strips of
-// a's rows pass over them. With only a few rows nothing is packed: b is read once, as it lies.
+// a's rows pass over them. With only a few rows nothing is packed: b is read once, as it lies. If its rows
+// are too short to share out, tasks take a slab each and a second launch adds their sums, in the same order.
 
 #include <algorithm>
 
@@ -14,7 +15,9 @@ namespace {
 
 constexpr int few_rows = 4;
 
-enum Size : std::uint8_t { block_rows, block_columns, row_blocks, column_blocks, slab_depth };
+enum Size : std::uint8_t { block_rows, block_columns, row_blocks, column_blocks, slab_depth, slab_count };
+
+enum class Phase : std::uint8_t { whole, slabs, totals };
 
 // How a's rows reach the multiplying routine.
 enum class RowSource : std::uint8_t { in_place, copied, copied_transposed, copied_strided };
@@ -23,6 +26,7 @@ struct Variant {
   int rows;  // 1 or `few_rows` for the unpacked path, else 0.
   RowSource a;
   Contiguous b;
+  Phase phase = Phase::whole;
 
   // Rows of a that are prepared at once. A transposed a is copied by whole cache lines.
   int strip() const { return rows > 0 ? rows : a == RowSource::copied_transposed ? 48 : 6; }
@@ -59,8 +63,9 @@ class Matmul : Template {
                  builder_.index(0)) {}
 
   kernel::Kernel emit() {
-    const std::vector<Value> task =
-        unflatten(builder_.task_index(), {Value(), size(column_blocks), size(row_blocks)});
+    const Value block =
+        variant_.phase == Phase::slabs ? builder_.task_index() / size(slab_count) : builder_.task_index();
+    const std::vector<Value> task = unflatten(block, {Value(), size(column_blocks), size(row_blocks)});
     const std::vector<Value> batch = unflatten(task[0], a_.outer_extents(2));
     const Value first_row = task[2] * size(block_rows);
     first_column_ = task[1] * size(block_columns);
@@ -69,13 +74,32 @@ class Matmul : Template {
     result_row_ = task[0] * a_.extent(-2) + first_row;
     const Value a = advance(a_.at(batch), first_row * a_.stride(-2));
     const Value b = advance(b_.at(batch), first_column_ * b_.stride(-1));
-    builder_.loop(0, a_.extent(-1), size(slab_depth), [&](Value start) {
-      const Slab slab{advance(a, start * a_.stride(-1)), advance(b, start * b_.stride(-2)), start,
-                      min(a_.extent(-1) - start, size(slab_depth))};
-      variant_.rows > 0 ? multiply_unpacked(slab) : multiply_packed(slab);
-    });
-    if (variant_.rows > 0)
-      finish_rows(result_row_, rows_, first_column_, columns_, scratch(scratch_.c), scratch_.c_stride);
+    const auto slab = [&](Value number) {
+      const Value start = number * size(slab_depth);
+      return Slab{advance(a, start * a_.stride(-1)), advance(b, start * b_.stride(-2)), start,
+                  min(a_.extent(-1) - start, size(slab_depth))};
+    };
+    const auto slab_sums = [&](Value number) {
+      return advance(builder_.buffer(form_.buffer_count, wide_),
+                     (block * size(slab_count) + number) * variant_.rows * scratch_.c_stride);
+    };
+    if (variant_.rows == 0) {
+      builder_.loop(size(slab_count), [&](Value number) { multiply_packed(slab(number)); });
+    } else if (variant_.phase == Phase::slabs) {
+      const Value number = builder_.task_index() - block * size(slab_count);
+      multiply_unpacked(slab(number), slab_sums(number));
+    } else {
+      const Value total = scratch(scratch_.c);
+      builder_.loop(size(slab_count), [&](Value number) {
+        const Value part = variant_.phase == Phase::totals ? slab_sums(number) : scratch(scratch_.b);
+        if (variant_.phase == Phase::whole) multiply_unpacked(slab(number), part);
+        builder_.loop(0, rows_ * scratch_.c_stride, tile_.lanes, [&](Value at) {
+          store(total, at,
+                select(number == 0, 0, load(total, at, tile_.lanes)) + load(part, at, tile_.lanes));
+        });
+      });
+      finish_rows(result_row_, rows_, first_column_, columns_, total, scratch_.c_stride);
+    }
     return builder_.finish();
   }
 
@@ -123,16 +147,11 @@ class Matmul : Template {
     });
   }
 
-  void multiply_unpacked(const Slab& slab) {
+  void multiply_unpacked(const Slab& slab, Value sums) {
     const Rows a = prepare_rows(slab.a, rows_, slab.depth);
-    const Value total = scratch(scratch_.c);
-    const Value part = scratch(select(slab.start == 0, scratch_.c, scratch_.b));
     builder_.call(multiply_few_rows(b_.dtype(), wide_, variant_.rows, variant_.b, target_),
                   {a.first, a.row_stride, slab.depth, slab.b,
-                   b_.stride(variant_.b == Contiguous::depth ? -1 : -2), columns_, part, scratch_.c_stride});
-    builder_.loop(0, select(slab.start == 0, 0, rows_ * scratch_.c_stride), tile_.lanes, [&](Value at) {
-      store(total, at, load(total, at, tile_.lanes) + load(part, at, tile_.lanes));
-    });
+                   b_.stride(variant_.b == Contiguous::depth ? -1 : -2), columns_, sums, scratch_.c_stride});
   }
 
   Variant variant_;
@@ -161,7 +180,8 @@ Variant choose_variant(const OperandSizes& a, const OperandSizes& b, DType wide)
 
 // `length` in equal pieces of at most `most`, each a multiple of `unit`.
 std::int64_t even_piece(std::int64_t length, std::int64_t most, std::int64_t unit) {
-  return round_up(ceil_divide(length, ceil_divide(length, most)), unit);
+  const std::int64_t pieces = ceil_divide(length, most);
+  return round_up(ceil_divide(length, pieces), unit);
 }
 
 }  // namespace
@@ -175,15 +195,16 @@ Lowering lower_matmul(const Fusion& fusion, const Target& target, int threads) {
   const std::int64_t batches = fusion.parallel_points() / (rows * columns);
   const DType wide = product_type(fusion.form.heavy->dtype);
   const Tile tile = register_tile(wide, target);
-  const Variant variant = choose_variant(a, b, wide);
+  Variant variant = choose_variant(a, b, wide);
   const int bytes = wide.size_in_bytes();
 
   // The slab fixes the order of each sum, so it must not depend on the thread count.
   const bool dots = variant.b == Contiguous::depth;
   const std::int64_t deepest = variant.rows == 0 ? target.l1_bytes * 3 / 8 / tile.rows / bytes
                                : dots            ? 8192
-                                                 : 1024;
+                                                 : std::clamp<std::int64_t>((1 << 18) / columns, 128, 1024);
   const std::int64_t slab = even_piece(depth, deepest, 8);
+  const std::int64_t slabs = ceil_divide(depth, slab);
   const std::int64_t widest = variant.rows == 0
                                   ? std::min<std::int64_t>(target.l2_bytes / 2 / bytes / slab, 1024)
                                   : target.l1_bytes / 2 / bytes / variant.rows;
@@ -194,9 +215,12 @@ Lowering lower_matmul(const Fusion& fusion, const Target& target, int threads) {
   // again, while each row block packs b again. Reading b from memory counts for about eight rows.
   const std::int64_t wanted = task_count(batches * (rows + 8) * columns * depth / 2, threads);
   const std::int64_t least = std::min<std::int64_t>(wanted, threads);
+  const bool shares_slabs =
+      variant.rows > 0 && slabs > 1 && batches * (dots ? columns / tile.width() : across) < wanted;
   const auto uneven = [&] {
-    const std::int64_t tasks = batches * across * down;
-    return tasks < wanted && (tasks % least != 0 || (variant.rows > 0 && dots));
+    const std::int64_t tasks = batches * across * down * (shares_slabs ? slabs : 1);
+    return shares_slabs ? tasks < least
+                        : tasks < wanted && (tasks % least != 0 || (variant.rows > 0 && dots));
   };
   while (uneven()) {
     const bool can_narrow = columns / (across + 1) >= tile.width();
@@ -210,11 +234,19 @@ Lowering lower_matmul(const Fusion& fusion, const Target& target, int threads) {
   across = ceil_divide(columns, width);
 
   const Scratch<std::int64_t> scratch(variant, wide, tile.width(), height, width, slab, 0);
-  return {{{detail::text("matmul ", variant.rows, static_cast<int>(variant.a), static_cast<int>(variant.b)),
-            [&target, variant](const Form& form) { return Matmul(form, target, variant).emit(); },
-            {height, width, down, across, slab},
-            batches * across * down,
-            scratch.bytes}}};
+  const std::int64_t blocks = batches * across * down;
+  const auto launch = [&](Phase phase, std::int64_t tasks) {
+    variant.phase = phase;
+    return KernelLaunch{detail::text("matmul ", variant.rows, static_cast<int>(variant.a),
+                                     static_cast<int>(variant.b), static_cast<int>(phase)),
+                        [&target, variant](const Form& form) { return Matmul(form, target, variant).emit(); },
+                        {height, width, down, across, slab, slabs},
+                        tasks,
+                        scratch.bytes};
+  };
+  if (!shares_slabs) return {{launch(Phase::whole, blocks)}};
+  return {{launch(Phase::slabs, blocks * slabs), launch(Phase::totals, blocks)},
+          {blocks * slabs * variant.rows * scratch.c_stride * bytes}};
 }
 
 }  // namespace frit::lower::cpu

@@ -59,15 +59,20 @@ struct FewRows {
   std::function<Value(Value, Value, int, Value)> load_b;  // (pointer, index, lanes, count)
 };
 
-// b runs along the depth: each result is a dot product, and several columns stream at once.
+// Both read several lines of b at once. They take them from far apart, so that each stream runs on into its
+// next line: the processor's prefetchers need a few kilobytes to get up to speed.
+
+// b runs along the depth, and each result is a dot product.
 void dot_columns(Builder& builder, const FewRows& product) {
   const int group = product.rows == 1 ? 8 : 2;
   const DType wide = product.c.dtype();
-  builder.loop(0, product.columns, group, [&](Value first) {
+  const Value spacing = divide_up(product.columns, group);
+  builder.loop(spacing, [&](Value first) {
+    const auto column = [&](int j) { return min(first + j * spacing, product.columns - 1); };
     std::vector<Value> columns;
     std::vector<Variable> sums;
     for (int j = 0; j < group; ++j) {
-      columns.push_back(advance(product.b, min(first + j, product.columns - 1) * product.b_stride));
+      columns.push_back(advance(product.b, column(j) * product.b_stride));
       for (int row = 0; row < product.rows; ++row)
         sums.emplace_back(splat(builder.constant(wide, 0), product.lanes));
     }
@@ -85,13 +90,13 @@ void dot_columns(Builder& builder, const FewRows& product) {
       }
     });
     for (int i = 0; i < group * product.rows; ++i) {
-      store(product.c, i % product.rows * product.c_row_stride + first + i / product.rows,
+      store(product.c, i % product.rows * product.c_row_stride + column(i / product.rows),
             fold_lanes(sums[i].get(), [](Value x, Value y) { return x + y; }));
     }
   });
 }
 
-// b runs along the columns: several of its rows stream at once, and are added to c.
+// b runs along the columns, and its rows are added to c.
 void sum_rows(Builder& builder, const FewRows& product) {
   const int group = product.rows == 1 ? 8 : 4;
   const DType wide = product.c.dtype();
@@ -101,14 +106,15 @@ void sum_rows(Builder& builder, const FewRows& product) {
       store(c_row(row), column, splat(builder.constant(wide, 0), product.lanes));
     }
   });
+  const Value spacing = product.depth / group;
   const auto add_rows = [&](Value first, int count_of_rows) {
     for_vectors(builder, 0, product.columns, {product.lanes, 1}, [&](Value column, int lanes, Value count) {
       std::vector<Value> sums(product.rows);
       for (int i = 0; i < count_of_rows; ++i) {
-        const Value b =
-            product.load_b(advance(product.b, (first + i) * product.b_stride), column, lanes, count);
+        const Value b = product.load_b(advance(product.b, (first + i * spacing) * product.b_stride), column,
+                                       lanes, count);
         for (int row = 0; row < product.rows; ++row) {
-          const Value a = load_invariant(product.a, row * product.a_row_stride + first + i);
+          const Value a = load_invariant(product.a, row * product.a_row_stride + first + i * spacing);
           sums[row] = i == 0 ? a * b : fma(a, b, sums[row]);
         }
       }
@@ -116,9 +122,8 @@ void sum_rows(Builder& builder, const FewRows& product) {
         store(c_row(row), column, load(c_row(row), column, lanes) + sums[row]);
     });
   };
-  const Value whole = product.depth & -group;
-  builder.loop(0, whole, group, [&](Value first) { add_rows(first, group); });
-  builder.loop(whole, product.depth, 1, [&](Value first) { add_rows(first, 1); });
+  builder.loop(spacing, [&](Value first) { add_rows(first, group); });
+  builder.loop(spacing * group, product.depth, 1, [&](Value first) { add_rows(first, 1); });
 }
 
 }  // namespace

@@ -155,8 +155,10 @@ class RowNest {
           const Variable& run = count ? tail_runs[i] : wide_runs[i];
           run.set(reductions[i].add_to_run(run.get(), here.masked(value, reductions[i].empty_run(1))));
         }
-        if (!count && pass > 0 && pass + 1 == passes_.count() && variant_.phase == all_phases)
-          fetch_ahead(here);
+        // The last of several passes works from cache, so memory is free to bring what is needed next.
+        if (pass > 0 && pass + 1 == passes_.count() && variant_.phase == all_phases) {
+          fetch_ahead(form_, body_, here, form_.parallel_rank - 1);
+        }
         for (const int term : kept_[pass]) {
           store(rows_[term], position + index, splat(body_.evaluate(term, here, values), lanes));
         }
@@ -170,23 +172,6 @@ class RowNest {
     std::vector<Value> values;
     for (const Variable& total : totals) values.push_back(total.get());
     return values;
-  }
-
-  // The last reducing pass works from cache, so memory is free to bring what this row writes and the next
-  // reads.
-  void fetch_ahead(const Point& point) {
-    constexpr int line_bytes = 64;
-    const int outer = form_.parallel_rank - 1;
-    for (int number = 0; number < static_cast<int>(form_.accesses.size()); ++number) {
-      const Access& access = form_.accesses[number];
-      if (access.buffer < 0 || access.steps.back() != Step::one || access.steps[outer] == Step::zero)
-        continue;
-      const bool is_written = std::ranges::find(form_.stores, number, &Store::access) != form_.stores.end();
-      const Value first = advance(body_.address(access, point),
-                                  is_written ? builder_.index(0) : builder_.size(access.stride(outer)));
-      for (int lane = 0; lane < point.lanes; lane += line_bytes / access.dtype.size_in_bytes())
-        prefetch(first, lane);
-    }
   }
 
   std::vector<Value> combine_chunks(const std::vector<int>& terms, Value row) {
