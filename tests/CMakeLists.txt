@@ -34,3 +34,8 @@ if(FRIT_CPU)
   target_link_libraries(frit_ulp PRIVATE frit::core)
   add_dependencies(frit_ulp frit_backend_cpu)
 endif()
+
+# The model of a GPU uses GCC's own built-ins.
+if(FRIT_CUDA AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_subdirectory(cuda/stand_in)
+endif()

@@ -15,6 +15,14 @@ namespace frit::device {
 
 using graph::Buffer;
 
+/// Bytes on their way to the host.
+class Download {
+ public:
+  virtual ~Download() = default;
+  virtual bool is_done() const = 0;
+  virtual std::span<const std::byte> wait() const = 0;
+};
+
 /// One device. It lives until the process ends, and any thread may call it.
 /// A back end derives from `LibraryBackend` or `KernelBackend`.
 class Backend {
@@ -37,6 +45,11 @@ class Backend {
   virtual void upload(Buffer& buffer, std::span<const std::byte> bytes);
   /// Waits for the work that writes `buffer`, and copies from `offset` on.
   virtual void download(const Buffer& buffer, std::size_t offset, std::span<std::byte> bytes);
+  /// Starts to copy the first `size` bytes of `buffer` as the work submitted so far leaves them. A device
+  /// that never makes its caller wait for long gives none.
+  virtual std::unique_ptr<Download> start_download(const Buffer& /*buffer*/, std::size_t /*size*/) {
+    return nullptr;
+  }
   /// Waits for all work that was submitted.
   virtual void synchronize() {}
 
@@ -57,7 +70,8 @@ class LibraryBackend : public Backend {
 
   /// Computes each required output of `program`, which has no `call`, and leaves the others without a buffer.
   /// `reports` has an entry for each `check_index` instruction, in order.
-  virtual std::vector<graph::Storage> run(const graph::Program& program, std::span<const graph::Storage> inputs,
+  virtual std::vector<graph::Storage> run(const graph::Program& program,
+                                          std::span<const graph::Storage> inputs,
                                           std::span<const std::uint64_t> scalars,
                                           std::span<IndexReport> reports) = 0;
 };

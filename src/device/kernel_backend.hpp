@@ -39,9 +39,16 @@ struct Copy {
   std::int64_t bytes;
 };
 
+/// What a back end keeps with a command list, to run it faster.
+class Prepared {
+ public:
+  virtual ~Prepared() = default;
+};
+
 /// Work that runs in order, and can be replayed on other data.
 struct CommandList {
   std::vector<std::variant<Launch, Copy>> commands;
+  std::unique_ptr<Prepared> prepared;
 };
 
 struct BoundBuffer {
@@ -62,7 +69,11 @@ class KernelBackend : public Backend {
   virtual const Target& target() const = 0;
 
   /// Compiles `kernels` and the routines that they call, several at a time, or finds them in the disk cache.
-  virtual std::vector<std::shared_ptr<const CompiledKernel>> compile(std::span<const kernel::Kernel> kernels) = 0;
+  virtual std::vector<std::shared_ptr<const CompiledKernel>> compile(
+      std::span<const kernel::Kernel> kernels) = 0;
+
+  /// Called once for a list, before it is first run.
+  virtual void prepare(CommandList& /*commands*/) {}
 
   /// Submits `commands`. If it throws for lack of memory, nothing has been written.
   virtual void run(const CommandList& commands, const Bindings& bindings) = 0;

@@ -1,10 +1,12 @@
 #include "lower/lower.hpp"
 
 #include "lower/cpu/nests.hpp"
+#include "lower/gpu/nests.hpp"
 
 namespace frit::lower {
 
 Lowering lower(const Fusion& fusion, const device::Target& target, int threads) {
+  if (target.family == device::Target::Family::gpu) return gpu::lower(fusion, target);
   return cpu::lower(fusion, target, threads);
 }
 

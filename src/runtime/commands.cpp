@@ -102,6 +102,7 @@ device::CommandList make_commands(device::KernelBackend& backend, schedule::Sche
   load_kernels(backend, launches);
   device::CommandList list;
   for (const PendingLaunch& pending : launches) list.commands.emplace_back(bind(pending));
+  backend.prepare(list);
   return list;
 }
 

@@ -7,6 +7,7 @@
 #include "runtime/evaluate.hpp"
 #include "runtime/plan.hpp"
 #include "runtime/walk.hpp"
+#include "shader/cuda.hpp"
 #include "shader/mlir.hpp"
 
 namespace frit::runtime {
@@ -25,16 +26,21 @@ graph::Program pending_program(std::span<const graph::Value> values, Device devi
   return graph::inline_calls(walk.program());
 }
 
-const device::Target& target_of(Device device) {
+// The device's own target, unless `language` is for another kind.
+const device::Target& target_of(Device device, std::string_view language) {
+  static const device::Target usual_cuda = device::cuda_target();
   const auto* backend = dynamic_cast<const device::KernelBackend*>(&device.backend());
-  return backend != nullptr ? backend->target() : device::host_target();
+  const device::Target& own =
+      backend != nullptr && language != "mlir" ? backend->target() : device::host_target();
+  return language == "cuda" && own.compute_capability == 0 ? usual_cuda : own;
 }
 
 }  // namespace
 
 std::string explain(std::span<const graph::Value> values, std::string_view language) {
-  if (!language.empty() && language != "ir" && language != "mlir") {
-    detail::fail(ErrorKind::value, "explain: unknown target '", language, "'; the targets are ir and mlir");
+  if (!language.empty() && language != "ir" && language != "mlir" && language != "cuda") {
+    detail::fail(ErrorKind::value, "explain: unknown target '", language,
+                 "'; the targets are ir, mlir and cuda");
   }
   std::vector<Device> devices;
   for (const graph::Value& value : values) {
@@ -47,7 +53,7 @@ std::string explain(std::span<const graph::Value> values, std::string_view langu
   std::vector<kernel::Kernel> kernels;
   std::unordered_set<std::string> seen;
   for (const Device device : devices) {
-    const device::Target& target = language == "mlir" ? device::host_target() : target_of(device);
+    const device::Target& target = target_of(device, language);
     const schedule::Schedule schedule =
         schedule::make_schedule(pending_program(values, device), {settings.fuse, target.max_buffers});
     for (const schedule::Stage& stage : schedule.stages) {
@@ -65,6 +71,7 @@ std::string explain(std::span<const graph::Value> values, std::string_view langu
   }
   if (language.empty()) return text;
   if (language == "mlir") return shader::print_mlir(kernels);
+  if (language == "cuda") return shader::print(shader::cuda_dialect(), kernels);
   text.clear();
   for (const kernel::Kernel& kernel : kernels) text += to_string(kernel) + '\n';
   return text;

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "device/counters.hpp"
-#include "frit/detail/message.hpp"
 #include "frit/settings.hpp"
 #include "runtime/commands.hpp"
+#include "runtime/faults.hpp"
 
 namespace frit::runtime {
 namespace {
@@ -13,23 +13,7 @@ namespace {
 using graph::Primitive;
 using graph::Storage;
 
-class IndexFault final : public graph::Fault {
- public:
-  explicit IndexFault(std::string message) : message_(std::move(message)) {}
-  bool cleared() const override { return false; }
-  std::optional<std::string> message() const override { return message_; }
-
- private:
-  std::string message_;
-};
-
-std::shared_ptr<const graph::Fault> index_fault(const graph::Operation& check, std::int64_t index) {
-  const std::int64_t limit = check.attributes[0];
-  return std::make_shared<IndexFault>(
-      check.attributes[1] != 0
-          ? detail::text("index ", index, " is out of range for an axis of size ", limit)
-          : detail::text("offset or length ", index, " is out of range: it must be from 0 to ", limit - 1));
-}
+bool has_fault(const Storage* input) { return input->fault != nullptr && !input->fault->cleared(); }
 
 }  // namespace
 
@@ -57,21 +41,25 @@ void Plan::run(std::span<const Storage* const> inputs, std::vector<std::uint64_t
                std::vector<Storage>& outputs) const {
   scalars.insert(scalars.end(), program_.fixed_scalars.begin(), program_.fixed_scalars.end());
   std::vector<device::IndexReport> reports(report_count_);
+  std::shared_ptr<const device::Download> pending;
   if (kernel_backend_ != nullptr) {
-    run_kernels(inputs, scalars, outputs, reports);
+    pending = run_kernels(inputs, scalars, outputs, reports);
   } else {
     std::vector<Storage> copies;
     for (const Storage* input : inputs) copies.push_back(*input);
     outputs = static_cast<device::LibraryBackend&>(backend_).run(program_, copies, scalars, reports);
   }
-  if (std::ranges::any_of(reports, [](const device::IndexReport& report) { return report.failed != 0; }) ||
-      std::ranges::any_of(inputs, [](const Storage* input) { return input->fault != nullptr; })) {
-    spread_faults(inputs, reports, outputs);
+  if (pending ||
+      std::ranges::any_of(reports, [](const device::IndexReport& report) { return report.failed != 0; }) ||
+      std::ranges::any_of(inputs, has_fault)) {
+    spread_faults(inputs, reports, pending, outputs);
   }
 }
 
-void Plan::run_kernels(std::span<const Storage* const> inputs, std::span<const std::uint64_t> scalars,
-                       std::vector<Storage>& outputs, std::span<device::IndexReport> reports) const {
+std::unique_ptr<device::Download> Plan::run_kernels(std::span<const Storage* const> inputs,
+                                                    std::span<const std::uint64_t> scalars,
+                                                    std::vector<Storage>& outputs,
+                                                    std::span<device::IndexReport> reports) const {
   detail::SmallVector<device::BoundBuffer, 16> bound;
   for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
     bound.push_back({inputs[slot]->buffer.get(), inputs[slot]->layout.offset * input_element_bytes_[slot]});
@@ -97,22 +85,28 @@ void Plan::run_kernels(std::span<const Storage* const> inputs, std::span<const s
   kernel_backend_->run(commands_, {{bound.data(), bound.size()}, scalars});
   device::counters().kernels_launched.fetch_add(static_cast<std::int64_t>(commands_.commands.size()),
                                                 std::memory_order_relaxed);
-  if (report_buffer != nullptr) backend_.download(*report_buffer, 0, std::as_writable_bytes(reports));
+  if (report_buffer == nullptr) return nullptr;
+  std::unique_ptr<device::Download> pending = backend_.start_download(*report_buffer, reports.size_bytes());
+  if (!pending) backend_.download(*report_buffer, 0, std::as_writable_bytes(reports));
+  return pending;
 }
 
 // A fault reaches exactly the outputs that depend on it in the program, whatever was fused with them.
 void Plan::spread_faults(std::span<const Storage* const> inputs, std::span<const device::IndexReport> reports,
+                         const std::shared_ptr<const device::Download>& pending,
                          std::vector<Storage>& outputs) const {
-  std::vector<std::shared_ptr<const graph::Fault>> faults(program_.instructions.size());
-  auto report = reports.begin();
+  std::vector<SharedFault> faults(program_.instructions.size());
+  std::size_t report = 0;
   for (std::size_t i = 0; i < faults.size(); ++i) {
     const graph::Instruction& instruction = program_.instructions[i];
-    if (instruction.operation.primitive == Primitive::input) faults[i] = inputs[instruction.binding]->fault;
-    for (const int input : instruction.inputs) {
-      if (!faults[i]) faults[i] = faults[input];
+    const graph::Operation& operation = instruction.operation;
+    if (operation.primitive == Primitive::input && has_fault(inputs[instruction.binding])) {
+      faults[i] = inputs[instruction.binding]->fault;
     }
-    if (instruction.operation.primitive != Primitive::check_index) continue;
-    if (!faults[i] && report->failed != 0) faults[i] = index_fault(instruction.operation, report->index);
+    for (const int input : instruction.inputs) faults[i] = join(faults[i], faults[input]);
+    if (operation.primitive != Primitive::check_index) continue;
+    faults[i] = join(faults[i], pending ? pending_fault(operation, pending, report)
+                                        : index_fault(operation, reports[report]));
     ++report;
   }
   for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i].fault = faults[program_.outputs[i].instruction];

@@ -33,10 +33,14 @@ class Plan {
   std::size_t weight() const { return program_.instructions.size() + 8 * commands_.commands.size(); }
 
  private:
-  void run_kernels(std::span<const graph::Storage* const> inputs, std::span<const std::uint64_t> scalars,
-                   std::vector<graph::Storage>& outputs, std::span<device::IndexReport> reports) const;
+  /// Fills `reports`, or gives the download that will bring them.
+  std::unique_ptr<device::Download> run_kernels(std::span<const graph::Storage* const> inputs,
+                                                std::span<const std::uint64_t> scalars,
+                                                std::vector<graph::Storage>& outputs,
+                                                std::span<device::IndexReport> reports) const;
   void spread_faults(std::span<const graph::Storage* const> inputs,
                      std::span<const device::IndexReport> reports,
+                     const std::shared_ptr<const device::Download>& pending,
                      std::vector<graph::Storage>& outputs) const;
 
   device::Backend& backend_;

@@ -113,8 +113,8 @@ void open(Printer& printer, std::string_view symbol) {
     printer.bind(id, {name});
   }
   printer.line(text("extern \"C\" __global__ void __launch_bounds__(", kernel.workgroup_size,
-                    kernel.resident_workgroups > 0 ? text(", ", kernel.resident_workgroups) : "", ") frit_",
-                    symbol, '(', join(parameters), ") {"));
+                    kernel.resident_workgroups > 0 ? text(", ", kernel.resident_workgroups) : "", ") ",
+                    cuda_symbol(symbol), '(', join(parameters), ") {"));
 }
 
 // Small elements move as whole words, which the compiler never splits.

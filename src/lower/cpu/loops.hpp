@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "device/target.hpp"
+#include "lower/arithmetic.hpp"
 #include "lower/body.hpp"
 
 namespace frit::lower::cpu {
@@ -12,11 +13,6 @@ using device::Target;
 using kernel::Builder;
 using kernel::Operand;
 using kernel::Variable;
-
-constexpr std::int64_t ceil_divide(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
-constexpr std::int64_t round_up(std::int64_t a, std::int64_t multiple) {
-  return ceil_divide(a, multiple) * multiple;
-}
 
 /// Into how many tasks to divide work of this many scalar instructions. Small work stays on the calling
 /// thread.

@@ -4,6 +4,7 @@
 #include "frit/detail/message.hpp"
 #include "lower/cpu/nests.hpp"
 #include "lower/cpu/template.hpp"
+#include "lower/sort_key.hpp"
 
 namespace frit::lower::cpu {
 namespace {
@@ -13,14 +14,12 @@ constexpr int digits = 256;
 
 enum Size : std::uint8_t { row_count, rows_per_task };
 
-DType key_type(DType dtype) { return dtype.size_in_bytes() == 8 ? uint64 : uint32; }
-
 template <class Size>
 struct Scratch {
   Scratch(DType dtype, DType place, Size length, Size zero) {
     ScratchLayout<Size> layout{zero};
     counts = layout.take(zero + digits * dtype.size_in_bytes(), place);
-    keys = layout.take(length * 2, key_type(dtype));
+    keys = layout.take(length * 2, sort_key_type(dtype));
     places = layout.take(length * 2, place);
     results = layout.take(length, int64);
     bytes = layout.end;
@@ -37,7 +36,7 @@ class Sort : Template {
         by_radix_(by_radix),
         place_(place),
         x_(operand(0)),
-        key_(key_type(x_.dtype())),
+        key_(sort_key_type(x_.dtype())),
         length_(x_.extent(-1)),
         at_(x_.dtype(), place, length_, builder_.index(0)),
         keys_(builder_.scratch(key_, at_.keys)),
@@ -51,26 +50,11 @@ class Sort : Template {
   }
 
  private:
-  // Only the element's own bytes of the key are ever set.
-  Value to_key(Value stored) {
-    const DType dtype = x_.dtype();
-    const std::uint64_t all = ~std::uint64_t{0} >> (64 - dtype.size_in_bits());
-    const std::uint64_t sign = all / 2 + 1;
-    const Value value = decode(stored, dtype, target_.features);
-    Value key = dtype.is_bool()
-                    ? convert(value, key_)
-                    : (stored.dtype().is_float() ? bitcast(stored, key_) : convert(stored, key_)) & all;
-    if (dtype.is_signed_int()) key = key ^ sign;
-    if (dtype.is_float()) {
-      key = select(value < 0, key ^ all, key | sign);
-      key = select(value != value, all, key);  // NOLINT(misc-redundant-expression)
-    }
-    return form_.heavy->attributes[0] != 0 ? key ^ all : key;
-  }
-
   void sort_row(Value row, Value source) {
     const auto element = [&](Value place) { return load(source, place * x_.stride(-1)); };
-    builder_.loop(length_, [&](Value i) { store(keys_, i, to_key(element(i))); });
+    builder_.loop(length_, [&](Value i) {
+      store(keys_, i, sort_key(element(i), x_.dtype(), form_.heavy->attributes[0] != 0, target_.features));
+    });
     const Value order = by_radix_ ? order_by_radix() : order_by_counting();
     const bool wants_places = form_.heavy->attributes[1] != 0;
     const Value results = builder_.scratch(kernel::memory_type(form_.heavy->dtype), at_.results);

@@ -12,10 +12,7 @@ Lowering lower(const Fusion& fusion, const Target& target);
 
 /// No reduced axes.
 Lowering lower_elementwise(const Fusion& fusion, const Target& target);
-/// Reductions along the axis that memory runs along: threads share each row.
-Lowering lower_rows(const Fusion& fusion, const Target& target);
-/// Reductions across it: neighbouring threads take neighbouring columns.
-Lowering lower_columns(const Fusion& fusion, const Target& target);
+Lowering lower_reduction(const Fusion& fusion, const Target& target);
 Lowering lower_scan(const Fusion& fusion, const Target& target);
 Lowering lower_scatter(const Fusion& fusion, const Target& target);
 

@@ -1,0 +1,144 @@
+#include <array>
+#include <exception>
+
+#include "backends/cuda/code.hpp"
+#include "backends/cuda/compiler.hpp"
+#include "backends/cuda/memory.hpp"
+#include "backends/cuda/replay.hpp"
+#include "backends/cuda/transfers.hpp"
+#include "device/resources.hpp"
+#include "device/thread_pool.hpp"
+#include "shader/cuda.hpp"
+
+namespace frit::cuda {
+namespace {
+
+using detail::text;
+using device::Buffer;
+
+int attribute(int device, int which) {
+  int value = 0;
+  check(driver().device_attribute(&value, which, device), "ask what the GPU is");
+  return value;
+}
+
+device::Target read_target(int device) {
+  return device::cuda_target(10 * attribute(device, capability_major) + attribute(device, capability_minor),
+                             attribute(device, multiprocessor_count), attribute(device, most_shared_bytes));
+}
+
+/// What a GPU needs once it is used. A context takes hundreds of megabytes, so listing devices makes none.
+struct Session {
+  Session(int device, const std::string& name) : context(device), memory(context, name), transfers(context) {}
+
+  Context context;
+  MemoryPool memory;
+  Transfers transfers;
+};
+
+class CudaBackend final : public device::KernelBackend {
+ public:
+  CudaBackend(int number, int device, Compiler compiler)
+      : KernelBackend(number == 0 ? "cuda" : text("cuda:", number)),
+        device_(device),
+        target_(read_target(device)),
+        compiler_(std::move(compiler)) {}
+
+  std::string description() const override {
+    std::array<char, 256> model{};
+    std::size_t bytes = 0;
+    check(driver().device_name(model.data(), model.size() - 1, device_), "ask what the GPU is");
+    check(driver().device_memory(&bytes, device_), "ask what the GPU is");
+    return text(model.data(), ", sm_", target_.compute_capability, ", ", target_.multiprocessors,
+                " multiprocessors, ", bytes >> 20, " MiB, NVRTC ", compiler_.version());
+  }
+
+  DTypeSupport support(DType dtype) const override {
+    const bool has_cores = dtype == float16 || dtype == bfloat16 || dtype == DType::flex32;
+    return {.store = true, .compute = true, .matmul_hardware = has_cores && target_.compute_capability >= 80};
+  }
+
+  const device::Target& target() const override { return target_; }
+  bool shares_host_memory() const override { return false; }
+
+  std::shared_ptr<Buffer> allocate(std::size_t bytes) override { return session().memory.allocate(bytes); }
+
+  void upload(Buffer& buffer, std::span<const std::byte> bytes) override {
+    session().transfers.upload(address_of(buffer), bytes);
+  }
+
+  void download(const Buffer& buffer, std::size_t offset, std::span<std::byte> bytes) override {
+    session().transfers.download(address_of(buffer) + offset, bytes);
+  }
+
+  std::unique_ptr<device::Download> start_download(const Buffer& buffer, std::size_t size) override {
+    return session().transfers.start_download(address_of(buffer), size);
+  }
+
+  void synchronize() override {
+    const Current current(session().context);
+    check(driver().wait_for_stream(session().context.stream), "finish the work that a value needs");
+  }
+
+  std::vector<std::shared_ptr<const device::CompiledKernel>> compile(
+      std::span<const kernel::Kernel> kernels) override {
+    std::vector<std::string> cubins(kernels.size());
+    std::vector<std::exception_ptr> errors(kernels.size());
+    device::parallel_for(std::ssize(kernels), device::usable_cores(), [&](std::int64_t i, int) {
+      try {
+        cubins[i] = compiler_.compile(shader::print(shader::cuda_dialect(), kernels.subspan(i, 1)),
+                                      target_.compute_capability);
+      } catch (...) {
+        errors[i] = std::current_exception();
+      }
+    });
+    std::vector<std::shared_ptr<const device::CompiledKernel>> codes;
+    for (std::size_t i = 0; i < kernels.size(); ++i) {
+      if (errors[i]) std::rethrow_exception(errors[i]);
+      codes.push_back(std::make_shared<Code>(session().context, kernels[i], cubins[i]));
+    }
+    return codes;
+  }
+
+  void prepare(device::CommandList& list) override {
+    list.prepared = std::make_unique<Replay>(session().context, list);
+  }
+
+  void run(const device::CommandList& list, const device::Bindings& bindings) override {
+    static_cast<Replay&>(*list.prepared).run(list, bindings);
+  }
+
+ private:
+  Session& session() {
+    if (Session* ready = ready_.load(std::memory_order_acquire)) return *ready;
+    const std::lock_guard lock(mutex_);
+    if (!session_) session_ = std::make_unique<Session>(device_, name());
+    ready_.store(session_.get(), std::memory_order_release);
+    return *session_;
+  }
+
+  int device_;
+  device::Target target_;
+  Compiler compiler_;
+  std::mutex mutex_;
+  std::unique_ptr<Session> session_;
+  std::atomic<Session*> ready_ = nullptr;
+};
+
+}  // namespace
+}  // namespace frit::cuda
+
+void frit_open_backend(std::vector<std::unique_ptr<frit::device::Backend>>& devices) {
+  using namespace frit::cuda;
+  int version = 0;  // 1000 times the major version, and 10 times the minor.
+  int count = 0;
+  check(driver().initialize(0), "start the driver");
+  check(driver().version(&version), "start the driver");
+  check(driver().count_devices(&count), "count the GPUs");
+  const Compiler compiler(version / 1000);
+  for (int number = 0; number < count; ++number) {
+    int device = 0;
+    check(driver().get_device(&device, number), "open a GPU");
+    devices.push_back(std::make_unique<CudaBackend>(number, device, compiler));
+  }
+}

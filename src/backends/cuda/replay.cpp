@@ -1,0 +1,119 @@
+#include "backends/cuda/replay.hpp"
+
+#include <utility>
+
+#include "backends/cuda/code.hpp"
+#include "backends/cuda/memory.hpp"
+
+namespace frit::cuda {
+namespace {
+
+using device::Bindings;
+using kernel::ParameterKind;
+
+// Building a graph costs several plain runs, and launching one costs a few kernels.
+constexpr int runs_before_graph = 2;
+constexpr std::size_t least_graph_kernels = 4;
+
+Address address_of(const device::BoundBuffer& bound) {
+  return cuda::address_of(*bound.buffer) + bound.byte_offset;
+}
+
+}  // namespace
+
+Replay::Replay(const Context& context, const device::CommandList& list) : context_(context) {
+  std::size_t count = 0;
+  for (const auto& command : list.commands) {
+    if (const auto* launch = std::get_if<device::Launch>(&command)) count += launch->arguments.size();
+  }
+  words_.reserve(count);
+  pointers_.reserve(count);
+  for (const auto& command : list.commands) {
+    const auto* launch = std::get_if<device::Launch>(&command);
+    if (launch == nullptr) continue;
+    Step& step = steps_.emplace_back(Step{static_cast<const Code&>(*launch->kernel).call(launch->tasks)});
+    step.call.arguments = pointers_.data() + pointers_.size();
+    for (const device::Argument& argument : launch->arguments) {
+      // A narrower parameter takes a word's first bytes, which are its lowest.
+      pointers_.push_back(&words_.emplace_back(argument.value));
+      if (argument.kind != ParameterKind::size) step.variables.push_back({argument, &words_.back()});
+    }
+  }
+}
+
+Replay::~Replay() {
+  if (graph_ == nullptr) return;
+  const Current current(context_);
+  drop_graph();
+}
+
+void Replay::run(const device::CommandList& list, const Bindings& bindings) {
+  const std::lock_guard lock(mutex_);
+  const Current current(context_);
+  const bool suits_graph = steps_.size() >= least_graph_kernels && steps_.size() == list.commands.size();
+  if (!suits_graph || runs_ < runs_before_graph) {
+    if (suits_graph) ++runs_;
+    return launch_each(list, bindings);
+  }
+  try {
+    if (graph_ == nullptr) build_graph();
+    launch_graph(bindings);
+  } catch (...) {
+    drop_graph();  // Its arguments may no longer be those in `words_`.
+    throw;
+  }
+}
+
+bool Replay::bind(Step& step, const Bindings& bindings) {
+  bool changed = false;
+  for (const auto& [source, word] : step.variables) {
+    const std::uint64_t value = source.kind == ParameterKind::buffer
+                                    ? address_of(bindings.buffers[source.value])
+                                    : bindings.scalars[source.value];
+    changed |= std::exchange(*word, value) != value;
+  }
+  return changed;
+}
+
+void Replay::launch_each(const device::CommandList& list, const Bindings& bindings) {
+  auto step = steps_.begin();
+  for (const auto& command : list.commands) {
+    if (const auto* copy = std::get_if<device::Copy>(&command)) {
+      check(driver().copy_on_device(address_of(bindings.buffers[copy->destination]),
+                                    address_of(bindings.buffers[copy->source]), copy->bytes, context_.stream),
+            "copy on the GPU");
+      continue;
+    }
+    bind(*step, bindings);
+    const KernelCall& call = step++->call;
+    check(driver().launch(call.function, call.grid_x, 1, 1, call.block_x, 1, 1, call.shared_bytes,
+                          context_.stream, call.arguments, nullptr),
+          "launch a kernel");
+  }
+}
+
+void Replay::build_graph() {
+  check(driver().create_graph(&graph_, 0), "build a graph");
+  const GraphNode* previous = nullptr;
+  for (Step& step : steps_) {
+    check(driver().add_kernel(&step.node, graph_, previous, previous == nullptr ? 0 : 1, &step.call),
+          "build a graph");
+    previous = &step.node;
+  }
+  check(driver().instantiate(&executable_, graph_, 0), "build a graph");
+}
+
+void Replay::launch_graph(const Bindings& bindings) {
+  for (Step& step : steps_) {
+    if (bind(step, bindings))
+      check(driver().update_kernel(executable_, step.node, &step.call), "update a graph");
+  }
+  check(driver().launch_graph(executable_, context_.stream), "launch a graph");
+}
+
+void Replay::drop_graph() noexcept {
+  if (executable_ != nullptr) driver().destroy_executable(std::exchange(executable_, nullptr));
+  if (graph_ != nullptr) driver().destroy_graph(std::exchange(graph_, nullptr));
+}
+
+}  // namespace frit::cuda

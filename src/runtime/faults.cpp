@@ -1,0 +1,109 @@
+#include "runtime/faults.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+
+#include "frit/detail/message.hpp"
+
+namespace frit::runtime {
+namespace {
+
+// A value waits on at most this many checks. Past that, the host waits for the oldest.
+constexpr std::size_t most_pending = 128;
+
+class IndexFault final : public graph::Fault {
+ public:
+  explicit IndexFault(std::string message) : message_(std::move(message)) {}
+  bool cleared() const override { return false; }
+  std::optional<std::string> message() const override { return message_; }
+
+ private:
+  std::string message_;
+};
+
+class PendingFault final : public graph::Fault {
+ public:
+  PendingFault(graph::Operation check, std::shared_ptr<const device::Download> reports, std::size_t place)
+      : check_(std::move(check)), reports_(std::move(reports)), place_(place) {}
+
+  bool cleared() const override { return passed_ || (reports_->is_done() && !message()); }
+
+  std::optional<std::string> message() const override {
+    if (passed_) return std::nullopt;
+    device::IndexReport report;
+    std::memcpy(&report, reports_->wait().data() + place_ * sizeof(report), sizeof(report));
+    if (const SharedFault fault = index_fault(check_, report)) return fault->message();
+    passed_ = true;
+    return std::nullopt;
+  }
+
+ private:
+  graph::Operation check_;
+  std::shared_ptr<const device::Download> reports_;
+  std::size_t place_;
+  mutable std::atomic<bool> passed_ = false;
+};
+
+struct JoinedFault final : graph::Fault {
+  bool cleared() const override { return std::ranges::all_of(parts, &Fault::cleared); }
+
+  std::optional<std::string> message() const override {
+    for (const SharedFault& part : parts) {
+      if (std::optional<std::string> found = part->message()) return found;
+    }
+    return std::nullopt;
+  }
+
+  std::vector<SharedFault> parts;  // None is joined itself.
+};
+
+std::span<const SharedFault> parts_of(const SharedFault& fault) {
+  const auto* joined = dynamic_cast<const JoinedFault*>(fault.get());
+  return joined != nullptr ? std::span(joined->parts) : std::span(&fault, 1);
+}
+
+bool contains(std::span<const SharedFault> faults, const SharedFault& fault) {
+  return std::ranges::find(faults, fault) != faults.end();
+}
+
+bool covers(const SharedFault& whole, const SharedFault& some) {
+  return std::ranges::all_of(
+      parts_of(some), [all = parts_of(whole)](const SharedFault& part) { return contains(all, part); });
+}
+
+}  // namespace
+
+SharedFault index_fault(const graph::Operation& check, const device::IndexReport& report) {
+  if (report.failed == 0) return nullptr;
+  const std::int64_t limit = check.attributes[0];
+  return std::make_shared<IndexFault>(
+      check.attributes[1] != 0
+          ? detail::text("index ", report.index, " is out of range for an axis of size ", limit)
+          : detail::text("offset or length ", report.index, " is out of range: it must be from 0 to ",
+                         limit - 1));
+}
+
+SharedFault pending_fault(const graph::Operation& check, std::shared_ptr<const device::Download> reports,
+                          std::size_t place) {
+  return std::make_shared<PendingFault>(check, std::move(reports), place);
+}
+
+SharedFault join(const SharedFault& first, const SharedFault& second) {
+  if (!first || !second || first == second) return first ? first : second;
+  if (dynamic_cast<const IndexFault*>(first.get()) != nullptr || covers(first, second)) return first;
+  auto joined = std::make_shared<JoinedFault>();
+  std::vector<SharedFault>& parts = joined->parts;
+  for (const SharedFault* side : {&first, &second}) {
+    for (const SharedFault& part : parts_of(*side)) {
+      if (!contains(parts, part) && !part->cleared()) parts.push_back(part);
+    }
+  }
+  for (; parts.size() > most_pending; parts.erase(parts.begin())) {
+    if (std::optional<std::string> message = parts.front()->message())
+      return std::make_shared<IndexFault>(std::move(*message));
+  }
+  return parts.empty() ? nullptr : joined;
+}
+
+}  // namespace frit::runtime
