@@ -1,16 +1,6 @@
 #include "lower/gpu/nests.hpp"
 
-#include "frit/detail/message.hpp"
-
 namespace frit::lower::gpu {
-
-// Until the templates are linked in.
-[[gnu::weak]] Lowering lower_matmul(const Fusion& /*fusion*/, const Target& /*target*/) {
-  detail::fail(ErrorKind::device, "matmul: this build has no template for GPUs");
-}
-[[gnu::weak]] Lowering lower_attention(const Fusion& /*fusion*/, const Target& /*target*/) {
-  detail::fail(ErrorKind::device, "attention: this build has no template for GPUs");
-}
 
 Lowering lower(const Fusion& fusion, const Target& target) {
   const Form& form = fusion.form;
