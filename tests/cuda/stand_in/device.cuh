@@ -116,3 +116,5 @@ inline unsigned to_f16_pair(float low, float high) { return to_f16(low) | unsign
 inline unsigned to_bf16_pair(float low, float high) { return to_bf16(low) | unsigned(to_bf16(high)) << 16; }
 
 }  // namespace ptx
+
+#include "matrix.cuh"
