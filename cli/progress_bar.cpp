@@ -11,7 +11,8 @@ namespace frit::cli {
 namespace {
 
 constexpr int bar_width = 20;
-constexpr std::chrono::milliseconds redraw_interval(100);
+constexpr std::chrono::milliseconds terminal_interval(100);
+constexpr std::chrono::milliseconds log_interval(2000);
 
 int percent_of(const hub::Progress& progress) {
   if (progress.bytes_total == 0) return 0;
@@ -37,15 +38,12 @@ void ProgressBar::update(const hub::Progress& progress) {
     end_line();
     file_ = progress.file;
     first_bytes_ = progress.bytes_done;
-    started_ = now;
-    drawn_percent_ = 0;
+    started_ = drawn_at_ = now;
   }
   const int percent = percent_of(progress);
-  const bool due = on_terminal_ ? now - drawn_at_ >= redraw_interval : percent / 10 != drawn_percent_ / 10;
-  if (!due && percent < 100) return;
+  if (percent < 100 && now - drawn_at_ < (on_terminal_ ? terminal_interval : log_interval)) return;
   draw(progress, now);
   drawn_at_ = now;
-  drawn_percent_ = percent;
   if (!on_terminal_ || percent == 100) end_line();
 }
 

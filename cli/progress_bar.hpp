@@ -8,7 +8,7 @@
 
 namespace frit::cli {
 
-/// Shows downloads on standard error: as a bar on a terminal, and elsewhere as a line for each tenth.
+/// Shows downloads on standard error: as a bar on a terminal, and elsewhere as a line every few seconds.
 class ProgressBar {
  public:
   ProgressBar();
@@ -30,7 +30,6 @@ class ProgressBar {
   std::int64_t first_bytes_ = 0;
   Clock::time_point started_;
   Clock::time_point drawn_at_;
-  int drawn_percent_ = 0;
 };
 
 }  // namespace frit::cli

@@ -146,6 +146,7 @@ io::HttpResponse Client::fetch_rest(const RemoteFile& remote, io::File& partial)
       fail(detail::text("the server sent more than the ", *remote.size, " bytes that it announced"));
     }
     partial.write(piece);
+    report(remote, done);
   };
   request.on_tick = [&] { report(remote, done); };
   return send(std::move(request));
