@@ -8,10 +8,8 @@
 /// Matmul and attention on a GPU.
 namespace frit::lower::gpu::templates {
 
-using cpu::ceil_divide;
 using cpu::OperandView;
 using cpu::product_type;
-using cpu::round_up;
 using cpu::unflatten;
 using kernel::Builder;
 using kernel::Operand;
