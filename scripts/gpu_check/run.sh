@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# Checks the cuda back end on a GPU, from the pack that `./dev gpu-check` makes. See docs/cuda.md.
+set -uo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
+python=$(command -v "${PYTHON:-python3}")
+export FRIT_DEVICE=cuda PYTHONUNBUFFERED=1 HF_HUB_OFFLINE=1 PYTHONPATH=$PWD/build/python:$PWD/tests/python
+export LD_LIBRARY_PATH=$PWD/build/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+
+step_build() {
+  cmake -S scripts/gpu_check -B build -G Ninja --log-level=WARNING -DPython_EXECUTABLE="$python" \
+    -DFRIT_VERSION="$(sed -n 's/^project(frit VERSION \([0-9.]*\).*/\1/p' CMakeLists.txt)" &&
+    cmake --build build | tail -n 20
+}
+
+# What is left out needs the network, the program or the cpu back end, and computes nothing on a GPU.
+step_tests() {
+  local name ignored=()
+  for name in cuda hub package program tokenizer; do ignored+=("--ignore=tests/python/test_$name.py"); done
+  "$python" -m pytest -n "$(nproc)" --tb=short "${ignored[@]}" -k "not distilgpt2 and not openai and not [reference" "$@"
+}
+
+step_sanitizer() {
+  local tool status=0
+  for tool in memcheck racecheck; do
+    compute-sanitizer --tool $tool --error-exitcode 1 "$python" -m pytest tests/python/test_loop_nests.py "$@" || status=1
+  done
+  return $status
+}
+
+step_gpt2() { "$python" -m bench.gpu_gpt2 "$@"; }
+
+step_bench() { "$python" -m bench.gpu "$@"; }
+
+if (($#)); then
+  "step_$1" "${@:2}"
+  exit
+fi
+step_build || exit
+failed=()
+for step in tests sanitizer gpt2 bench; do
+  printf '==> %s\n' $step
+  "step_$step" || failed+=("$step")
+done
+printf '==> failed: %s\n' "${failed[*]:-nothing}"
+((${#failed[@]} == 0))

@@ -1,0 +1,95 @@
+"""The cuda back end without a GPU: NVRTC compiles its source, and it runs on the stand-in driver."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from nvrtc import compile_source, needs_nvrtc
+
+import frit
+
+ROOT = Path(__file__).resolve().parents[2]
+STAND_IN = ROOT / "build/stand-in"
+needs_stand_in = pytest.mark.skipif(not STAND_IN.exists(), reason="the stand-in for CUDA is built with GCC alone")
+
+
+def on_stand_in(*arguments, **settings):
+    """Runs Python with the stand-in as its driver, and gives what it printed."""
+    environment = os.environ | {"LD_LIBRARY_PATH": str(STAND_IN)} | settings
+    result = subprocess.run(
+        [sys.executable, *arguments], env=environment, cwd=ROOT, capture_output=True, text=True, check=False
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def stored(*shape, dtype="float32"):
+    return frit.asarray(np.ones(shape, np.float32), dtype=dtype)
+
+
+def sample():
+    """One fusion for each loop nest."""
+    x, rows = stored(4096, 768), stored(4096, dtype="int64")
+    return [
+        frit.nn.gelu(stored(4096, 768, dtype="bfloat16") + stored(768, dtype="bfloat16")),
+        frit.astype(frit.sin(stored(1001, dtype="float64")), "float16"),
+        frit.nn.softmax(x),
+        frit.var(stored(4096, 768), axis=0),
+        frit.any(stored(1 << 20, dtype="int8") // 3 > 0),
+        frit.cumulative_sum(x, axis=1),
+        frit.sort(stored(5000)),
+        frit.index_add(stored(50, 768), rows + 1, x),
+        stored(300, 500).T + stored(500, 300),
+    ]
+
+
+@needs_nvrtc
+@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
+def test_the_loop_nests_compile_with_no_warning_and_no_spill(architecture):
+    source = frit.explain(sample(), target="cuda")
+    _, log = compile_source(source, architecture)
+    assert "warning" not in log
+    assert re.findall(r"(\d+) bytes spill stores", log) == ["0"] * source.count("__global__")
+
+
+@needs_nvrtc
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
+def test_a_layer_norm_reads_its_row_once_in_128_bit_accesses_and_divides_no_index(dtype):
+    result = frit.nn.layer_norm(stored(4096, 1024, dtype=dtype))
+    ptx, _ = compile_source(frit.explain(result, target="cuda"), "sm_90")
+    loads, stores = re.findall(r"ld\.global\S*", ptx), re.findall(r"st\.global\S*", ptx)
+    assert len(loads) == len(stores) > 0
+    assert all(re.search(r"\.v4\.[bfu]32$", access) for access in loads + stores)
+    assert not re.search(r"(div|rem)\.[su]\d\d", ptx)
+
+
+@needs_stand_in
+def test_the_runtime_keeps_the_drivers_rules():
+    on_stand_in("-m", "pytest", "tests/cuda/test_runtime.py", STAND_IN_GPUS="2", STAND_IN_MEMORY=str(64 << 20))
+
+
+@needs_stand_in
+@pytest.mark.parametrize("name", ["test_loop_nests", "test_cases"])
+def test_the_generated_source_gives_right_results(name):
+    on_stand_in("-m", "pytest", f"tests/python/{name}.py", "-k", "cuda")
+
+
+@needs_stand_in
+def test_random_programs_agree_with_the_reference():
+    on_stand_in("-m", "fuzz", "12", "--device", "cuda", PYTHONPATH=f"{ROOT}/build/python:{ROOT}/tests/python")
+
+
+@needs_stand_in
+def test_a_second_process_finds_its_kernels_on_the_disk(tmp_path):
+    program = "import frit; frit.eval(frit.arange(3, device='cuda') * 2); print(frit.stats()['kernels_compiled'])"
+    assert [on_stand_in("-c", program, FRIT_CACHE_DIR=str(tmp_path)) for _ in range(2)] == ["1\n", "0\n"]
+
+
+@needs_stand_in
+def test_a_missing_gpu_is_explained():
+    reason = on_stand_in("-c", "import frit; print(frit.missing_backends()['cuda'])", STAND_IN_GPUS="0")
+    assert "cannot start the driver: no CUDA-capable device is detected" in reason

@@ -1,0 +1,100 @@
+"""Fused loops at sizes and layouts that reach each way of sharing out the work, against NumPy.
+
+Elements are small whole numbers, so sums are exact in any order and results must be equal.
+"""
+
+import numpy as np
+import pytest
+
+import frit
+
+pytestmark = pytest.mark.parametrize(
+    "device", [device for device in frit.devices() if str(device) != "reference"], ids=str, indirect=True
+)
+
+# Short rows, rows of one subgroup and of several, rows past the registers, and few rows that are split.
+ROWS = [(1000, 3), (333, 64), (70, 768), (9, 1001), (5, 8192), (5, 20_000), (2, 70_001), (1, 300_000)]
+COLUMNS = [(3, 5000), (40, 1024), (700, 516), (3000, 37), (40_000, 4)]
+LINES = [(shape, 1) for shape in ROWS] + [(shape, 0) for shape in COLUMNS]
+
+
+def whole(*shape, dtype=np.float32, bound=8):
+    return np.random.default_rng(shape).integers(-bound, bound + 1, shape).astype(dtype)
+
+
+def check(tensor, expected):
+    np.testing.assert_array_equal(np.asarray(tensor), expected)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float16", "float32", "int64"])
+@pytest.mark.parametrize("shape", [(7,), (150, 1024), (101, 333)])
+def test_elementwise_with_a_broadcast(device, shape, dtype):
+    x, row = whole(*shape, dtype=dtype), whole(shape[-1], dtype=dtype)
+    check(frit.asarray(x) * frit.asarray(row) + 3, x * row + 3)
+
+
+@pytest.mark.parametrize("offset", [0, 1, 2, 4])
+def test_a_stored_view_is_read_at_any_offset(device, offset):
+    x = whole(4104)
+    view = frit.asarray(x)[offset : offset + 4096]
+    frit.eval(view)
+    check(view + 1, x[offset : offset + 4096] + 1)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+@pytest.mark.parametrize(("shape", "axes"), [((300, 500), (1, 0)), ((33, 5, 71), (2, 1, 0)), ((6, 9, 4, 16), (0, 2, 1, 3))])
+def test_transposition(device, shape, axes, dtype):
+    x = whole(*shape, dtype=dtype)
+    y = np.ascontiguousarray(x.transpose(axes))
+    check(frit.permute_dims(frit.asarray(x), axes) * 2 + frit.asarray(y), y * 3)
+
+
+@pytest.mark.parametrize(("shape", "axis"), [*LINES, ((12, 50, 40), (0, 2)), ((30, 8, 20, 12), (0, 2))])
+def test_sum(device, shape, axis):
+    x = whole(*shape)
+    check(frit.sum(frit.asarray(x), axis=axis), x.sum(axis))
+
+
+@pytest.mark.parametrize(("shape", "axis"), LINES)
+def test_passes_that_overwrite_their_input(device, shape, axis):
+    def centre(xp, x):
+        x = x - xp.max(x, axis=axis, keepdims=True)
+        return x + xp.sum(x, axis=axis, keepdims=True)
+
+    x = whole(*shape)
+    result = centre(frit, frit.asarray(x))
+    check(result, centre(np, x))
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((70, 768), 1), ((1, 100_000), 1), ((3000, 40), 0)])
+def test_reductions_of_other_types(device, shape, axis):
+    x = whole(*shape, dtype=np.int16, bound=3000)
+    tensor = frit.asarray(x)
+    check(frit.argmax(tensor, axis=axis), x.argmax(axis))
+    check(frit.any(tensor > 2995, axis=axis), (x > 2995).any(axis))
+
+
+@pytest.mark.parametrize(("shape", "axis"), LINES)
+def test_scan(device, shape, axis):
+    x = whole(*shape)
+    check(frit.cumulative_sum(frit.asarray(x), axis=axis), x.cumsum(axis))
+
+
+@pytest.mark.parametrize("shape", [(200, 5), (7, 1000), (3, 2049), (1, 20_000)])
+def test_sorting_is_stable(device, shape):
+    x = whole(*shape, bound=300)
+    check(frit.argsort(frit.asarray(x), descending=True), np.argsort(-x, kind="stable"))
+    check(frit.sort(frit.asarray(x.T.astype(np.int64)), axis=0) + 1, np.sort(x.T, axis=0) + 1)
+
+
+@pytest.mark.parametrize(("count", "size", "rest"), [(20, 7, (64,)), (300, 50, (48,)), (5000, 900, ())])
+def test_scatters_take_repeats_in_order(device, count, size, rest):
+    indices = np.random.default_rng(0).integers(-size, size, count)
+    base, updates = whole(size, *rest), whole(count, *rest)
+    replaced, added = base.copy(), base.copy()
+    replaced[indices] = updates
+    np.add.at(added, indices, updates)
+    tensor = frit.asarray(base)
+    tensor[frit.asarray(indices)] = frit.asarray(updates)
+    check(tensor, replaced)
+    check(frit.index_add(frit.asarray(base), frit.asarray(indices), frit.asarray(updates), axis=0), added)
