@@ -7,8 +7,10 @@ import re
 import statistics
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from bench.process import Remote
@@ -32,17 +34,18 @@ FIGURES = {
 
 
 class Decoder:
-    def generate(self, count: int) -> list[int]:
-        """The `count` likeliest tokens after `PROMPT`."""
+    def generate(self, on_token: Callable) -> list[int]:
+        """The likeliest tokens after `PROMPT`."""
         raise NotImplementedError
 
+    def tokens(self) -> list[int]:
+        return self.generate(lambda *_: None)
+
     def tokens_per_s(self) -> float:
-        """The speed after the first token, which includes the prompt."""
-        start = time.perf_counter()
-        self.generate(1)
-        middle = time.perf_counter()
-        self.generate(NEW_TOKENS)
-        return (NEW_TOKENS - 1) / ((time.perf_counter() - middle) - (middle - start))
+        """The speed from the first new token on, which leaves out the prompt."""
+        times: list[float] = []
+        self.generate(lambda *_: times.append(time.perf_counter()))
+        return (NEW_TOKENS - 1) / (times[-1] - times[-NEW_TOKENS])
 
 
 class Frit(Decoder):
@@ -53,8 +56,8 @@ class Frit(Decoder):
         self.name = name
         self.model = self.frit.models.LanguageModel.load(name)
 
-    def generate(self, count):
-        return list(self.model.generate(PROMPT, max_tokens=count, end_tokens=[]).tokens)
+    def generate(self, on_token):
+        return self.model.generate(PROMPT, max_tokens=NEW_TOKENS, end_tokens=[], on_token=on_token).tokens
 
     def stats(self) -> dict:
         return dict(self.frit.stats())
@@ -90,10 +93,19 @@ class Transformers(Decoder):
         transformers.logging.disable_progress_bar()
         self.prompt = transformers.AutoTokenizer.from_pretrained(name)(PROMPT, return_tensors="pt")
         self.model = transformers.AutoModelForCausalLM.from_pretrained(name)
+        # The checkpoint's weights are mapped at odd addresses, where PyTorch is much slower.
+        for parameter in self.model.parameters():
+            parameter.data = parameter.data.clone()
 
-    def generate(self, count):
-        tokens = self.model.generate(**self.prompt, max_new_tokens=count, do_sample=False, eos_token_id=None)
-        return tokens[0, -count:].tolist()
+    def generate(self, on_token):
+        streamer = SimpleNamespace(put=on_token, end=lambda: None)
+        options = {
+            "max_new_tokens": NEW_TOKENS,
+            "do_sample": False,
+            "eos_token_id": None,
+            "streamer": streamer,
+        }
+        return self.model.generate(**self.prompt, **options)[0, -NEW_TOKENS:].tolist()
 
 
 def measure(name: str, threads: int, rounds: int, with_peer: bool) -> dict[str, Any]:
@@ -101,13 +113,13 @@ def measure(name: str, threads: int, rounds: int, with_peer: bool) -> dict[str, 
     with contextlib.ExitStack() as stack:
         cache = stack.enter_context(tempfile.TemporaryDirectory())
         with Remote(Frit, name, threads, cache) as first:
-            tokens = first.call("generate", NEW_TOKENS)
+            tokens = first.call("tokens")
             stats = first.call("stats")
             figures |= {key: stats[key] for key in ("compile_seconds", "kernels_compiled")}
             figures["peak_over_weights"] = first.call("peak_over_weights")
 
         second = stack.enter_context(Remote(Frit, name, threads, cache))
-        second.call("generate", NEW_TOKENS)
+        second.call("tokens")
         figures["kernels_compiled_again"] = second.call("stats")["kernels_compiled"]
 
         decoders = {"decode_tokens_per_s": second}
@@ -115,7 +127,7 @@ def measure(name: str, threads: int, rounds: int, with_peer: bool) -> dict[str, 
             peer = decoders["transformers_tokens_per_s"] = stack.enter_context(
                 Remote(Transformers, name, threads)
             )
-            figures["tokens_agree"] = peer.call("generate", NEW_TOKENS) == tokens
+            figures["tokens_agree"] = peer.call("tokens") == tokens
         speeds = [
             {key: decoder.call("tokens_per_s") for key, decoder in decoders.items()} for _ in range(rounds)
         ]
