@@ -85,11 +85,12 @@ Transfers::Pinned Transfers::take(std::size_t size) {
   std::unique_lock lock(mutex_);
   std::deque<Pinned>& idle = idle_[capacity];
   const bool has_enough = idle.size() >= most_pieces || idle.size() * capacity >= most_bytes;
-  if (has_enough || (!idle.empty() && driver().query_event(idle.front().last_use) == Status::success)) {
+  const bool is_free = !idle.empty() && driver().query_event(idle.front().last_use) == Status::success;
+  if (is_free || has_enough) {
     const Pinned oldest = idle.front();
     idle.pop_front();
     lock.unlock();
-    if (has_enough) check(driver().wait_for_event(oldest.last_use), "finish earlier work");
+    if (!is_free) check(driver().wait_for_event(oldest.last_use), "finish earlier work");
     return oldest;
   }
   lock.unlock();
