@@ -12,6 +12,7 @@ namespace frit {
 
 namespace detail {
 void eval_leaves(std::span<const Tensor> tensors);
+void submit_leaves(std::span<const Tensor> tensors);
 std::string explain_leaves(std::span<const Tensor> tensors, std::string_view target);
 }  // namespace detail
 
@@ -19,6 +20,13 @@ std::string explain_leaves(std::span<const Tensor> tensors, std::string_view tar
 template <class... Trees>
 void eval(const Trees&... trees) {
   detail::eval_leaves(leaves(trees...));
+}
+
+/// Starts to compute every tensor in `trees`, together, and does not wait for a device that runs beside the
+/// host. Inside `compile` it does nothing.
+template <class... Trees>
+void submit(const Trees&... trees) {
+  detail::submit_leaves(leaves(trees...));
 }
 
 /// The kernels that `eval(tree)` would run, as text. With a `target` such as `mlir` it gives their source.

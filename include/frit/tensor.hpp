@@ -99,9 +99,11 @@ class Tensor {
   }
 
  private:
+  friend class State;
+
   [[noreturn]] static void fail_empty();
 
-  graph::Value value_;
+  mutable graph::Value value_;  // For `State` alone.
 };
 
 /// A host number that is compiled into kernels, as in `x * Literal{0.5}`. It suits a formula's fixed

@@ -21,6 +21,42 @@
 
 namespace frit {
 
+/// A leaf that is trained unless it is frozen. A plain floating-point `Tensor` in a tree is trained too.
+class Parameter : public Tensor {
+ public:
+  Parameter() = default;
+  Parameter(Tensor value) noexcept : Tensor(std::move(value)) {}
+  /// Rebinds it, and leaves `frozen` as it is.
+  Parameter& operator=(const Tensor& value) & {
+    Tensor::operator=(value);
+    return *this;
+  }
+
+  bool frozen = false;
+};
+
+/// A leaf that is not trained, and that a const model may change as it runs, such as a running mean. A change
+/// that is made inside a transform reaches the caller's tree. A call that changes it needs that tree to
+/// itself.
+class State : public Tensor {
+ public:
+  State() = default;
+  State(Tensor value) noexcept : Tensor(std::move(value)) {}
+
+  /// Rebinds it to `value`, through which no gradient then flows. Inside `compile` it must belong to an
+  /// argument.
+  void update(const Tensor& value) const;
+};
+
+/// Whether a leaf gets a gradient: it holds real or complex floats, and is neither frozen nor state.
+template <std::derived_from<Tensor> Leaf>
+bool is_trainable(const Leaf& leaf) {
+  if constexpr (std::derived_from<Leaf, Parameter>) {
+    if (leaf.frozen) return false;
+  }
+  return !std::derived_from<Leaf, State> && leaf.defined() && leaf.dtype().kind() >= DTypeKind::floating;
+}
+
 /// Where a value sits in a tree. It is valid during the visit that gives it.
 class TreePath {
  public:

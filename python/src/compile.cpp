@@ -74,10 +74,10 @@ nb::object call_traced(const TraceCache& traces, nb::handle known, nb::handle fu
   const Skeleton given = take_tensors(arguments, true, inputs);
   std::string key;
   detail::append_to_key(key, number_for(given, known));
-  const TraceCache::Function trace = [&](std::span<const Tensor> traced) {
+  const detail::TracedFunction trace = [&](std::span<const Tensor> traced) {
     const nb::gil_scoped_acquire acquired;
     const nb::object tree = given.filled(traced);
-    TraceCache::Outputs outputs;
+    detail::FlatOutputs outputs;
     auto result =
         std::make_unique<Skeleton>(take_tensors(function(*tree[0], **tree[1]), false, outputs.tensors));
     // Python owns the skeleton, so that it dies under the interpreter's lock.
@@ -85,7 +85,7 @@ nb::object call_traced(const TraceCache& traces, nb::handle known, nb::handle fu
     outputs.structure = std::shared_ptr<const void>(share(owner), result.release());
     return outputs;
   };
-  const TraceCache::Outputs outputs = without_gil([&] { return traces.call(std::move(key), inputs, trace); });
+  const detail::FlatOutputs outputs = without_gil([&] { return traces.call(std::move(key), inputs, trace); });
   return static_cast<const Skeleton*>(outputs.structure.get())->filled(outputs.tensors);
 }
 

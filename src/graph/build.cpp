@@ -5,11 +5,20 @@
 namespace frit::graph {
 namespace {
 
+thread_local Observer* innermost_observer = nullptr;
+thread_local std::uint8_t repetition = 0;
+
+void announce(const Operation& operation, std::span<const Value* const> inputs, const Value& result) {
+  for (Observer* observer = innermost_observer; observer != nullptr; observer = observer->outer()) {
+    observer->observe(operation, inputs, result);
+  }
+}
+
 void add_input(Node& node, const Value& value) {
   Node* input = value.get();
   node.inputs.push_back(input);
   input->references.fetch_add(Node::one_reader, std::memory_order_relaxed);
-  node.traced |= input->traced;
+  node.traced = std::max(node.traced, input->traced);
   if (input->stored()) return;
   node.depth = std::max(node.depth, input->depth + 1);
   node.pinned_bytes = std::max(node.pinned_bytes, input->pinned_bytes);
@@ -24,34 +33,78 @@ bool stays_weak(const Node& node) {
          });
 }
 
+using Inputs = detail::SmallVector<const Value*, 6>;
+
+Inputs addresses(std::span<const Value> values) {
+  Inputs inputs;
+  for (const Value& value : values) inputs.push_back(&value);
+  return inputs;
+}
+
 // Absent inputs are skipped.
-Value make(Operation operation, Device device, std::initializer_list<const Value*> inputs) {
+Value make(Operation operation, Device device, Inputs inputs) {
+  inputs.resize(std::remove_if(inputs.begin(), inputs.end(), [](const Value* input) { return !*input; }) -
+                inputs.begin());
+  operation.repetition = std::max(operation.repetition, repetition);
   Value result(new Node(std::move(operation), device));
   std::int64_t stored_bytes = 0;
   for (const Value* input : inputs) {
-    if (!*input) continue;
     add_input(*result.get(), *input);
-    if ((*input)->stored()) stored_bytes += static_cast<std::int64_t>((*input)->storage.buffer->size());
+    if ((*input)->stored()) stored_bytes += (*input)->bytes();
   }
   result->pinned_bytes += stored_bytes;
-  if (result->traced && result->operation.primitive == Primitive::elementwise)
-    result->weak = stays_weak(*result.get());
+  const Primitive primitive = result->operation.primitive;
+  if (result->traced && primitive == Primitive::elementwise) result->weak = stays_weak(*result.get());
+  if (innermost_observer != nullptr && primitive < Primitive::call)
+    announce(result->operation, {inputs.data(), inputs.size()}, result);
   return result;
 }
 
-Value make(Operation operation, std::initializer_list<const Value*> inputs) {
-  return make(std::move(operation), (**inputs.begin())->device, inputs);
+Value make(Operation operation, Inputs inputs) {
+  const Device device = (*inputs[0])->device;
+  return make(std::move(operation), device, std::move(inputs));
 }
 
-Value view(Primitive primitive, const Value& x, Shape shape, Attributes attributes = {}) {
-  Operation operation{primitive, {}, x->dtype(), std::move(shape), std::move(attributes)};
+Value view(Operation operation, const Value& x) {
   if (x->stored()) {
     Storage storage = x->storage;
     if (apply_view(operation, x->shape(), storage.layout)) {
-      return stored(x->device, x->dtype(), operation.shape, std::move(storage));
+      Value result = stored(x->device, x->dtype(), operation.shape, std::move(storage));
+      announce(operation, std::array{&x}, result);
+      return result;
     }
   }
   return make(std::move(operation), {&x});
+}
+
+Value view(Primitive primitive, const Value& x, Shape shape, Attributes attributes = {}) {
+  return view({primitive, {}, x->dtype(), std::move(shape), std::move(attributes)}, x);
+}
+
+// A node with several outputs, and a `result` of it for each of `outputs`, which give their dtypes and
+// shapes.
+std::vector<Value> with_results(Operation operation, Device device, std::span<const Value> arguments,
+                                Call call, std::span<const Operation> outputs) {
+  const Value node = make(std::move(operation), device, addresses(arguments));
+  node->pinned_bytes = 0;  // Its results are stored soon enough, and all at once.
+  call.results.resize(outputs.size());
+  node->call = std::make_unique<Call>(std::move(call));
+  std::vector<Value> results;
+  results.reserve(outputs.size());
+  for (const Operation& output : outputs) {
+    const auto index = static_cast<std::int64_t>(results.size());
+    results.push_back(make({Primitive::result, {}, output.dtype, output.shape, {index}}, {&node}));
+    node->call->results[index] = results.back().get();
+  }
+  return results;
+}
+
+std::vector<Operation> outputs_of(const Program& program) {
+  std::vector<Operation> outputs;
+  outputs.reserve(program.outputs.size());
+  for (const ProgramOutput& output : program.outputs)
+    outputs.push_back(program.instructions[output.instruction].operation);
+  return outputs;
 }
 
 Attributes window_attributes(const Shape& starts, const Shape& steps) {
@@ -71,9 +124,9 @@ Value stored(Device device, DType dtype, Shape shape, Storage storage) {
   return result;
 }
 
-Value placeholder(Device device, DType dtype, Shape shape) {
+Value placeholder(Device device, DType dtype, Shape shape, std::uint16_t depth) {
   Value result = make({Primitive::input, {}, dtype, std::move(shape)}, device, {});
-  result->traced = true;
+  result->traced = depth;
   return result;
 }
 
@@ -126,9 +179,7 @@ Value slice(const Value& x, const Shape& starts, const Shape& steps, Shape shape
 Value concat(std::span<const Value> parts, int axis) {
   Shape shape = parts[0]->shape();
   for (const Value& part : parts.subspan(1)) shape[axis] += part->shape()[axis];
-  Value result = make({Primitive::concat, {}, parts[0]->dtype(), shape, {axis}}, parts[0]->device, {});
-  for (const Value& part : parts) add_input(*result.get(), part);
-  return result;
+  return make({Primitive::concat, {}, parts[0]->dtype(), shape, {axis}}, addresses(parts));
 }
 
 Value update(const Value& base, const Value& patch, const Shape& starts, const Shape& steps,
@@ -180,22 +231,55 @@ Value attention(const Value& q, const Value& k, const Value& v, const Value& sca
               {&q, &k, &v, &scale, &mask, &length});
 }
 
+Value identity(const Value& x, bool opaque) {
+  Value result = make({Primitive::reshape, {}, x->dtype(), x->shape(), {opaque}}, {&x});
+  result->weak = x->weak;
+  return result;
+}
+
+Value rebuild(Device device, const Operation& operation, std::span<const Value> inputs) {
+  const bool is_identity = operation.primitive == Primitive::reshape && !operation.attributes.empty();
+  return is_view(operation.primitive) && !is_identity ? view(operation, inputs[0])
+                                                      : make(operation, device, addresses(inputs));
+}
+
+std::vector<Value> bundle(std::span<const Value> values, std::size_t count,
+                          std::shared_ptr<const Rule> rule) {
+  std::vector<Operation> outputs;
+  outputs.reserve(count);
+  for (const Value& value : values.first(count)) outputs.push_back({{}, {}, value->dtype(), value->shape()});
+  return with_results({Primitive::bundle, {}, {}, {}, {static_cast<std::int64_t>(count)}}, values[0]->device,
+                      values, {nullptr, std::move(rule)}, outputs);
+}
+
+std::vector<Value> loop(Device device, std::shared_ptr<const Program> body, const LoopShape& shape,
+                        std::span<const Value> arguments) {
+  std::vector<Operation> outputs = outputs_of(*body);
+  for (Operation& stacked : std::span(outputs).subspan(shape.carries))
+    stacked.shape.insert(stacked.shape.begin(), shape.steps);
+  const Attributes attributes = {static_cast<std::int64_t>(body->identity), shape.steps, shape.carries,
+                                 shape.sequences, shape.reverse};
+  return with_results({Primitive::loop, {}, {}, {}, attributes}, device, arguments, {std::move(body)},
+                      outputs);
+}
+
 std::vector<Value> call(Device device, std::shared_ptr<const Program> callee,
                         std::span<const Value> arguments) {
-  const Program& program = *callee;
-  const Value node =
-      make({Primitive::call, {}, {}, {}, {static_cast<std::int64_t>(program.identity)}}, device, {});
-  for (const Value& argument : arguments) add_input(*node.get(), argument);
-  node->call = std::make_unique<Call>(Call{std::move(callee), std::vector<Node*>(program.outputs.size())});
-  std::vector<Value> results;
-  results.reserve(program.outputs.size());
-  for (const ProgramOutput& output : program.outputs) {
-    const Operation& operation = program.instructions[output.instruction].operation;
-    const auto index = static_cast<std::int64_t>(results.size());
-    results.push_back(make({Primitive::result, {}, operation.dtype, operation.shape, {index}}, {&node}));
-    node->call->results[index] = results.back().get();
-  }
-  return results;
+  const std::vector<Operation> outputs = outputs_of(*callee);
+  const Attributes attributes = {static_cast<std::int64_t>(callee->identity)};
+  return with_results({Primitive::call, {}, {}, {}, attributes}, device, arguments, {std::move(callee)},
+                      outputs);
 }
+
+Observer::Observer() noexcept : outer_(std::exchange(innermost_observer, this)) {}
+Observer::~Observer() { innermost_observer = outer_; }
+Observer* Observer::innermost() noexcept { return innermost_observer; }
+
+void announce_copy(const Value& original, const Value& copy) {
+  announce(copy->operation, std::array{&original}, copy);
+}
+
+Repetition::Repetition() noexcept { ++repetition; }
+Repetition::~Repetition() { --repetition; }
 
 }  // namespace frit::graph

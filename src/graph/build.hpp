@@ -14,8 +14,8 @@ namespace frit::graph {
 /// A value that is in memory already.
 Value stored(Device device, DType dtype, Shape shape, Storage storage);
 
-/// An argument of a function that is being traced.
-Value placeholder(Device device, DType dtype, Shape shape);
+/// An argument of a function that is being traced, inside `depth` - 1 other traces.
+Value placeholder(Device device, DType dtype, Shape shape, std::uint16_t depth);
 
 /// A 0-d value of a real dtype or bool, given by its stored bits, that kernels take as an argument.
 /// Attributes: the bits. In a `Program` they move to the bound scalars.
@@ -92,8 +92,66 @@ Value matmul(const Value& a, const Value& b, DType dtype);
 Value attention(const Value& q, const Value& k, const Value& v, const Value& scale, const Value& mask,
                 const Value& length, bool causal);
 
+/// `x`, as a node of its own that is never an alias made at once. With `opaque` no gradient flows through it.
+/// It is a `reshape`. Attributes: `opaque`.
+Value identity(const Value& x, bool opaque);
+
+/// Any of the above but an `input` or a `scalar`, on other inputs.
+Value rebuild(Device device, const Operation& operation, std::span<const Value> inputs);
+
+/// The first `count` of `values` again, now evaluated together. Attributes: `count`.
+std::vector<Value> bundle(std::span<const Value> values, std::size_t count,
+                          std::shared_ptr<const Rule> rule = {});
+
+/// The shape of a `loop`. Its body takes the carries, a step of each sequence, and the constants, and gives
+/// the carries and a step of each result. Sequences and results run along their first axis.
+struct LoopShape {
+  std::int64_t steps, carries, sequences;
+  bool reverse;
+
+  static LoopShape of(const Operation& loop) {
+    return {loop.attributes[1], loop.attributes[2], loop.attributes[3], loop.attributes[4] != 0};
+  }
+};
+
+/// The last carries and the stacked results. Attributes: the body's identity, then the fields of `shape`.
+std::vector<Value> loop(Device device, std::shared_ptr<const Program> body, const LoopShape& shape,
+                        std::span<const Value> arguments);
+
 /// The outputs of `callee`, which are evaluated together.
 std::vector<Value> call(Device device, std::shared_ptr<const Program> callee,
                         std::span<const Value> arguments);
+
+/// While it lives, it is told of each node with one output that its thread makes from others.
+class Observer {
+ public:
+  Observer() noexcept;
+  Observer(const Observer&) = delete;
+  Observer& operator=(const Observer&) = delete;
+  virtual ~Observer();
+
+  /// The thread's newest, or null. Each leads to the one before it.
+  static Observer* innermost() noexcept;
+  Observer* outer() const noexcept { return outer_; }
+
+  virtual void observe(const Operation& operation, std::span<const Value* const> inputs,
+                       const Value& result) = 0;
+
+ private:
+  Observer* outer_;
+};
+
+/// Tells the observers that the stored `copy` holds `original` on another device. They see an `input`
+/// operation.
+void announce_copy(const Value& original, const Value& copy);
+
+/// While it lives, the nodes that its thread makes are a repetition, which is never merged with the original.
+class Repetition {
+ public:
+  Repetition() noexcept;
+  Repetition(const Repetition&) = delete;
+  Repetition& operator=(const Repetition&) = delete;
+  ~Repetition();
+};
 
 }  // namespace frit::graph

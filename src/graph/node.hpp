@@ -14,9 +14,10 @@
 
 namespace frit::graph {
 
-/// What a `call` node has beyond other nodes.
+/// What a node with several outputs has beyond other nodes.
 struct Call {
   std::shared_ptr<const Program> callee;
+  std::shared_ptr<const Rule> rule;
   /// Its `result` nodes, which are evaluated together. Each clears its entry as it dies, under `graph_mutex`.
   std::vector<Node*> results;
 };
@@ -38,8 +39,8 @@ struct Node {
   std::atomic<std::uint64_t> references = one_handle;
   const Operation operation;
   const Device device;
-  /// Whether it depends on the argument of a function that is being traced. It then has no data.
-  bool traced = false;
+  /// The depth of the innermost trace on whose arguments it depends, or 0. A traced node has no data.
+  std::uint16_t traced = 0;
   /// Whether it stands for a host number that was passed to a compiled function, and so promotes as one.
   bool weak = false;
   std::atomic<bool> is_stored = false;
@@ -58,6 +59,16 @@ struct Node {
   std::uint64_t walk = 0;
   Node* next_dead = nullptr;
 };
+
+/// The inputs of `node` in the order in which to compute them: the one with the longest history first, so
+/// that the others' values do not wait in memory for it.
+inline Node* input_to_visit(const Node& node, std::size_t turn) noexcept {
+  std::size_t deepest = 0;
+  for (std::size_t place = 1; place < node.inputs.size() && node.inputs.size() <= 8; ++place) {
+    if (node.inputs[place]->depth > node.inputs[deepest]->depth) deepest = place;
+  }
+  return node.inputs[turn == 0 ? deepest : turn <= deepest ? turn - 1 : turn];
+}
 
 std::mutex& graph_mutex();
 

@@ -34,9 +34,9 @@ bool restride(const Shape& from, Strides& strides, const Shape& to) {
 
 std::string_view name(Primitive primitive) {
   static constexpr auto names = std::to_array<std::string_view>(
-      {"input",       "scalar", "literal", "iota",   "elementwise", "reshape", "permute",
-       "broadcast",   "slice",  "concat",  "update", "reduce",      "scan",    "sort",
-       "check_index", "gather", "scatter", "matmul", "attention",   "call",    "result"});
+      {"input",   "scalar", "literal",   "iota",   "elementwise", "reshape", "permute",     "broadcast",
+       "slice",   "concat", "update",    "reduce", "scan",        "sort",    "check_index", "gather",
+       "scatter", "matmul", "attention", "call",   "bundle",      "loop",    "result"});
   static_assert(names.size() == static_cast<std::size_t>(Primitive::result) + 1);
   return names[static_cast<std::size_t>(primitive)];
 }

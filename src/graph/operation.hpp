@@ -32,8 +32,11 @@ enum class Primitive : std::uint8_t {
   scatter,
   matmul,
   attention,
-  call,    // The outputs of a program. Back ends never see it: it is inlined.
-  result,  // One output of a `call`.
+  // Back ends never see these. Each has several outputs, which are evaluated together.
+  call,
+  bundle,
+  loop,
+  result,  // One such output.
 };
 
 std::string_view name(Primitive primitive);
@@ -56,6 +59,8 @@ struct Operation {
   DType dtype;
   Shape shape;
   Attributes attributes;
+  /// Operations that are otherwise equal are computed separately if this differs.
+  std::uint8_t repetition = 0;
 
   friend bool operator==(const Operation&, const Operation&) = default;
 };

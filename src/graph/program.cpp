@@ -23,7 +23,11 @@ std::vector<int> append(const Program& source, const Instruction* arguments, Pro
       for (const ProgramOutput& output : instruction.callee->outputs) {
         results.back().push_back(inner[output.instruction]);
       }
-    } else if (primitive == Primitive::result) {
+    } else if (primitive == Primitive::bundle) {
+      positions[i] = static_cast<int>(results.size());
+      results.emplace_back(instruction.inputs.begin(), instruction.inputs.end());
+    } else if (primitive == Primitive::result &&
+               source.instructions[source.instructions[i].inputs[0]].operation.primitive != Primitive::loop) {
       positions[i] = results[instruction.inputs[0]][instruction.operation.attributes[0]];
     } else if (primitive == Primitive::input && arguments != nullptr) {
       positions[i] = arguments->inputs[instruction.binding];
@@ -42,7 +46,8 @@ std::vector<int> append(const Program& source, const Instruction* arguments, Pro
 }  // namespace
 
 Program inline_calls(Program program) {
-  if (std::ranges::none_of(program.instructions, [](const Instruction& i) { return i.callee != nullptr; })) {
+  if (std::ranges::none_of(program.instructions,
+                           [](const Instruction& i) { return i.operation.primitive == Primitive::result; })) {
     return program;
   }
   Program flat{{}, program.inputs, program.scalar_count, program.fixed_scalars, program.outputs};

@@ -11,12 +11,19 @@ namespace frit::graph {
 
 struct Program;
 
+/// What a transform attaches to a `bundle`. The layers below only carry it along.
+class Rule {
+ public:
+  virtual ~Rule() = default;
+};
+
 /// One operation of a `Program`.
 struct Instruction {
   Operation operation;
   detail::SmallVector<int, 4> inputs;  ///< Positions of earlier instructions.
   int binding = -1;                    ///< Of `input` and `scalar`: its place among the bound values.
   std::shared_ptr<const Program> callee;
+  std::shared_ptr<const Rule> rule;
 };
 
 /// What is known of a program's input before it is bound.
@@ -46,7 +53,7 @@ struct Program {
   std::uint64_t identity = 0;  ///< Of a callee: a number that no other program has had.
 };
 
-/// `program` with each `call` replaced by its callee's instructions.
+/// `program` with each `call` replaced by its callee's instructions, and without its bundles.
 Program inline_calls(Program program);
 
 std::string to_string(const Program& program);

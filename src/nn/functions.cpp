@@ -63,7 +63,8 @@ Tensor normalised(const Tensor& x, const Axes& axes, const Tensor& weight, doubl
 
 Tensor relu(const Tensor& x) {
   if (x.dtype().is_complex()) fail(ErrorKind::type, "relu: expected real numbers, got ", x.dtype());
-  return maximum(x, Literal{false});
+  // Unlike `maximum`, this has slope 0 at 0.
+  return where(x <= Literal{false}, Literal{false}, x);
 }
 
 Tensor gelu(const Tensor& x, std::string_view approximate) {

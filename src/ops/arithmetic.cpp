@@ -134,7 +134,9 @@ Tensor clip(const Tensor& x, const std::optional<Operand>& min, const std::optio
     const Operand current = result;
     const DType common = common_type("clip", {&current, &limit});
     check_dtype("clip", !common.is_complex(), "real numbers", common);
-    result = apply("clip", op, common, result, limit);
+    const Tensor bounded = apply("clip", op, common, result, limit);
+    // An element that lies on a bound keeps its whole gradient, as in PyTorch.
+    result = common.is_float() ? where(bounded == result, result, bounded) : bounded;
   };
   if (min && !is_beyond(*min, dtype, true)) bound(ScalarOp::maximum, *min);
   if (max && !is_beyond(*max, dtype, false)) bound(ScalarOp::minimum, *max);

@@ -158,10 +158,16 @@ Scalar Tensor::item() const {
 Tensor Tensor::to(Device target) const {
   if (target == device()) return *this;
   check_can_store("to", target, dtype());
-  if (!in_host_memory(device()) || !in_host_memory(target)) return Tensor(to_host(), target);
-  const graph::Storage& storage = runtime::read(value());
-  device().backend().synchronize();
-  return Tensor(graph::stored(target, dtype(), shape(), storage));
+  Tensor moved;
+  if (in_host_memory(device()) && in_host_memory(target)) {
+    const graph::Storage& storage = runtime::read(value());
+    device().backend().synchronize();
+    moved = Tensor(graph::stored(target, dtype(), shape(), storage));
+  } else {
+    moved = Tensor(to_host(), target);
+  }
+  graph::announce_copy(value(), moved.value());
+  return moved;
 }
 
 Tensor contiguous(const Tensor& x) { return Tensor(runtime::contiguous(x.value())); }

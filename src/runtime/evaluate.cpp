@@ -161,8 +161,9 @@ class Evaluation {
 void evaluate(std::span<const Value> values) {
   for (const Value& value : values) {
     if (!value->traced) continue;
-    detail::fail(ErrorKind::value, "cannot read a traced tensor of shape ", value->shape(),
-                 ": inside a compiled function it has no data, and it must not escape from one");
+    detail::fail(
+        ErrorKind::value, "cannot read a traced tensor of shape ", value->shape(),
+        ": inside compile, vmap, scan or recompute it has no data, and it must not escape from there");
   }
   thread_local std::unique_ptr<Evaluation> spare;
   for (const Value& value : values) {
@@ -194,6 +195,7 @@ const graph::Storage& read(const Value& value) {
 }
 
 Value contiguous(const Value& value) {
+  if (value->traced) return value;
   if (!graph::is_view(value->operation.primitive)) evaluate({&value, 1});
   if (value->stored() && graph::is_row_major(value->shape(), value->storage.layout.strides)) return value;
   Value copy = value->shape().empty() ? value : graph::concat({&value, 1}, 0);

@@ -18,7 +18,7 @@ void evaluate_and_wait(std::span<const graph::Value> values);
 /// layout.
 const graph::Storage& read(const graph::Value& value);
 
-/// A value equal to `value` that is stored in row-major order; `value` itself if that is.
+/// A value equal to `value` that is stored in row-major order; `value` itself if that is, or if it is traced.
 graph::Value contiguous(const graph::Value& value);
 
 /// The backstop on laziness: evaluates `value` if too many nodes or bytes hang on it.

@@ -5,6 +5,7 @@
 #include "frit/detail/message.hpp"
 #include "lower/lower.hpp"
 #include "runtime/evaluate.hpp"
+#include "runtime/loops.hpp"
 #include "runtime/plan.hpp"
 #include "runtime/walk.hpp"
 #include "shader/cuda.hpp"
@@ -23,7 +24,7 @@ graph::Program pending_program(std::span<const graph::Value> values, Device devi
     lock.lock();
   }
   walk.decide();
-  return graph::inline_calls(walk.program());
+  return with_loops_unrolled_once(graph::inline_calls(walk.program()));
 }
 
 // The device's own target, unless `language` is for another kind.

@@ -6,6 +6,7 @@
 #include "frit/settings.hpp"
 #include "runtime/commands.hpp"
 #include "runtime/faults.hpp"
+#include "runtime/loops.hpp"
 
 namespace frit::runtime {
 namespace {
@@ -26,12 +27,13 @@ Plan::Plan(device::Backend& backend, graph::Program program, const PlanSettings&
       input_element_bytes_(program_.inputs.size()) {
   for (const graph::Instruction& instruction : program_.instructions) {
     const graph::Operation& operation = instruction.operation;
+    has_loops_ |= operation.primitive == Primitive::loop;
     if (operation.primitive == Primitive::check_index) ++report_count_;
     if (operation.primitive == Primitive::input) {
       input_element_bytes_[instruction.binding] = operation.dtype.size_in_bytes();
     }
   }
-  if (kernel_backend_ == nullptr) return;
+  if (kernel_backend_ == nullptr || has_loops_) return;
   schedule_ = schedule::make_schedule(program_, {settings.fuse, kernel_backend_->target().max_buffers});
   commands_ = make_commands(*kernel_backend_, schedule_, settings.threads);
   schedule_.stages = {};
@@ -40,6 +42,10 @@ Plan::Plan(device::Backend& backend, graph::Program program, const PlanSettings&
 void Plan::run(std::span<const Storage* const> inputs, std::vector<std::uint64_t>& scalars,
                std::vector<Storage>& outputs) const {
   scalars.insert(scalars.end(), program_.fixed_scalars.begin(), program_.fixed_scalars.end());
+  if (has_loops_) {
+    outputs = run_with_loops(Device(backend_), program_, inputs, scalars);
+    return;
+  }
   std::vector<device::IndexReport> reports(report_count_);
   std::shared_ptr<const device::Download> pending;
   if (kernel_backend_ != nullptr) {

@@ -46,6 +46,7 @@ class Plan {
   device::Backend& backend_;
   device::KernelBackend* kernel_backend_;  // Null for a library back end.
   graph::Program program_;
+  bool has_loops_ = false;
   std::size_t report_count_ = 0;
   std::vector<int> input_element_bytes_;
   schedule::Schedule schedule_;  // Its stages have become `commands_`.

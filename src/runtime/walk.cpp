@@ -45,7 +45,7 @@ bool Walk::gather_from(Node* root) {
     auto& [node, next_input] = stack_.back();
     if (node->claimed) return false;
     if (next_input < node->inputs.size()) {
-      Node* input = node->inputs[next_input++];
+      Node* input = graph::input_to_visit(*node, next_input++);
       if (input->walk != number_) stack_.push_back({input, 0});
       continue;
     }
@@ -142,10 +142,11 @@ std::string_view Walk::key(std::span<const std::int64_t> prefix) {
                    static_cast<std::int64_t>(visit.keep) << 22 |
                    static_cast<std::int64_t>(operation.shape.size()) << 24 |
                    static_cast<std::int64_t>(node.inputs.size()) << 32);
+    if (operation.repetition != 0) key_.push_back(-operation.repetition);  // No other word here is negative.
     append(operation.shape);
     if (visit.stored) {
       append(node.storage.layout.strides);
-    } else if (primitive != Primitive::scalar) {
+    } else if (primitive != Primitive::scalar && primitive != Primitive::reshape) {
       append(operation.attributes);  // Their number follows from the words above.
     }
     for (const Node* input : node.inputs) key_.push_back(input->position);

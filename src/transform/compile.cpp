@@ -4,65 +4,25 @@
 #include <bit>
 
 #include "graph/build.hpp"
-#include "ops/generator.hpp"
 #include "runtime/evaluate.hpp"
 #include "runtime/lru_cache.hpp"
-#include "transform/capture.hpp"
-#include "transform/values.hpp"
+#include "transform/replay.hpp"
+#include "transform/tape.hpp"
+#include "transform/trace.hpp"
 
 namespace frit::detail {
-namespace {
 
 using graph::Value;
+using transform::Trace;
 
-struct Trace {
-  transform::Capture capture;
-  Device device;
-  std::size_t random_keys;  // Inputs that follow the function's own, and are drawn at each call.
-  std::shared_ptr<const void> structure;
+struct TraceCache::Traces {
+  runtime::LruCache<Trace> cache{256};  // Guarded by `graph_mutex`.
 };
 
-std::shared_ptr<const Trace> trace(std::span<const Tensor> inputs, const TraceCache::Function& function) {
-  std::vector<Value> placeholders;
-  std::vector<Tensor> arguments;
-  for (const Tensor& input : inputs) {
-    placeholders.push_back(graph::placeholder(input.device(), input.dtype(), input.shape()));
-    placeholders.back()->weak = input.value()->weak;
-    arguments.emplace_back(placeholders.back());
-  }
-  TraceCache::Outputs outputs;
-  {
-    const ops::KeySource keys(
-        [&](Device device) { return placeholders.emplace_back(graph::placeholder(device, uint64, {})); });
-    outputs = function(arguments);
-  }
-  const std::vector<Value> results = transform::values_of(outputs.tensors);
-  const Device device = results.empty() ? Device() : results[0]->device;
-  for (const Value& result : results) {
-    if (result->device == device) continue;
-    fail(ErrorKind::value, "compile: the results must be on one device, got ", device, " and ",
-         result->device);
-  }
-  for (const Value& placeholder : placeholders) {
-    if (placeholder->device == device || results.empty()) continue;
-    fail(ErrorKind::value, "compile: an argument is on ", placeholder->device, " but the results are on ",
-         device);
-  }
-  return std::make_shared<const Trace>(Trace{transform::capture(placeholders, results), device,
-                                             placeholders.size() - inputs.size(),
-                                             std::move(outputs.structure)});
-}
+TraceCache::TraceCache() : traces_(std::make_shared<Traces>()) {}
 
-}  // namespace
-
-struct TraceCache::State {
-  runtime::LruCache<Trace> traces{256};  // Guarded by `graph_mutex`.
-};
-
-TraceCache::TraceCache() : state_(std::make_shared<State>()) {}
-
-TraceCache::Outputs TraceCache::call(std::string key, std::span<const Tensor> inputs,
-                                     const Function& function) const {
+FlatOutputs TraceCache::call(std::string key, std::span<const Tensor> inputs,
+                             const TracedFunction& function) const {
   append_to_key(key, key.size());
   for (const Tensor& input : inputs) {
     const graph::Node& node = *input.value().get();
@@ -72,31 +32,33 @@ TraceCache::Outputs TraceCache::call(std::string key, std::span<const Tensor> in
     for (const std::int64_t size : node.shape()) append_to_key(key, size);
   }
   std::unique_lock lock(graph::graph_mutex());
-  std::shared_ptr<const Trace> known = state_->traces.find(key);
+  std::shared_ptr<const Trace> known = traces_->cache.find(key);
   lock.unlock();
   if (!known) {
-    known = trace(inputs, function);
-    // What it captured from an enclosing trace means nothing once that is over.
-    const std::vector<Value>& captured = known->capture.captured;
-    if (std::ranges::none_of(captured, [](const Value& value) { return value->traced; })) {
-      runtime::evaluate(captured);
+    known = std::make_shared<const Trace>(transform::trace("compile", inputs, function));
+    // What it captured from an enclosing transform means nothing once that is over.
+    const auto is_transient = [](const Value& value) {
+      return value->traced != 0 || transform::is_watched(value);
+    };
+    if (std::ranges::none_of(known->captured, is_transient)) {
+      runtime::evaluate(known->captured);
       lock.lock();
-      const auto dropped = state_->traces.insert(key, known);
+      const auto dropped = traces_->cache.insert(key, known);
       lock.unlock();
     }
   }
-  std::vector<Value> arguments = transform::values_of(inputs);
+  const Tensors arguments = known->arguments(inputs);
+  const std::vector<Value> values = transform::values_of(arguments);
+  if (std::ranges::any_of(values, transform::is_watched)) {
+    return {transform::replay(known->device, *known->program, arguments), known->structure};
+  }
   // A loop of calls runs each as the next is made, so that one plan serves it however seldom it is read.
-  for (const Value& argument : arguments) {
-    if (argument->operation.primitive == graph::Primitive::result && !argument->traced)
-      runtime::evaluate({&argument, 1});
+  for (const Value& value : values) {
+    if (value->operation.primitive == graph::Primitive::result && value->traced == 0)
+      runtime::evaluate({&value, 1});
   }
-  for (std::size_t i = 0; i < known->random_keys; ++i) arguments.push_back(ops::next_key(known->device));
-  arguments.insert(arguments.end(), known->capture.captured.begin(), known->capture.captured.end());
-  Outputs outputs{{}, known->structure};
-  for (Value& result : graph::call(known->device, known->capture.program, arguments)) {
-    outputs.tensors.emplace_back(std::move(result));
-  }
+  FlatOutputs outputs{transform::tensors_of(graph::call(known->device, known->program, values)),
+                      known->structure};
   if (!outputs.tensors.empty()) runtime::bound_pending(outputs.tensors[0].value());
   return outputs;
 }

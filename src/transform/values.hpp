@@ -3,15 +3,31 @@
 #include <span>
 #include <vector>
 
-#include "frit/tensor.hpp"
+#include "frit/detail/flat_call.hpp"
+#include "frit/ops.hpp"
 
 namespace frit::transform {
 
-inline std::vector<graph::Value> values_of(std::span<const Tensor> tensors) {
-  std::vector<graph::Value> values;
+using detail::fail;
+using detail::Tensors;
+using graph::Value;
+
+inline std::vector<Value> values_of(std::span<const Tensor> tensors) {
+  std::vector<Value> values;
   values.reserve(tensors.size());
   for (const Tensor& tensor : tensors) values.push_back(tensor.value());
   return values;
+}
+
+inline Tensors tensors_of(std::span<const Value> values) { return Tensors(values.begin(), values.end()); }
+
+/// Whether values of `dtype` have derivatives.
+inline bool is_inexact(DType dtype) { return dtype.kind() >= DTypeKind::floating; }
+
+inline Tensors joined(std::initializer_list<std::span<const Tensor>> parts) {
+  Tensors all;
+  for (const std::span<const Tensor> part : parts) all.insert(all.end(), part.begin(), part.end());
+  return all;
 }
 
 }  // namespace frit::transform

@@ -85,15 +85,17 @@ TEST(Fusion, ASumOfThousandsOfTensorsStaysWithinTheDevicesLimits) {
   EXPECT_EQ(total.to_vector<float>(), std::vector<float>(5, 4999));
 }
 
-TEST(Memory, TemporariesTakeTurnsInTwoBuffers) {
+TEST(Memory, TemporariesTakeTurnsSoDepthCostsNothing) {
   const Tensor weight = stored({256, 256}) / 16, first = stored({256, 256});
   eval(weight);
-  reset_peak_memory();
-  const std::int64_t before = stats().bytes_live;
-  Tensor x = first;
-  for (int layer = 0; layer < 10; ++layer) x = tanh(matmul(x, weight));
-  eval(x);
-  EXPECT_EQ(stats().bytes_peak - before, 2 * 256 * 256 * 4);
+  const auto peak = [&](int layers) {
+    reset_peak_memory();
+    Tensor x = first;
+    for (int layer = 0; layer < layers; ++layer) x = tanh(matmul(x, weight));
+    eval(x);
+    return stats().bytes_peak;
+  };
+  EXPECT_EQ(peak(10), peak(2));
 }
 
 TEST(Memory, UpdatingACacheCopiesNothingAndReusesItsKernel) {

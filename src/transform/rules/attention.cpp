@@ -1,0 +1,83 @@
+#include <algorithm>
+#include <limits>
+
+#include "frit/grad.hpp"
+#include "frit/vmap.hpp"
+#include "ops/support.hpp"
+#include "transform/rules/rules.hpp"
+
+namespace frit::transform {
+namespace {
+
+using ops::operator""_lit;
+
+enum Input : std::uint8_t { query, key, value, scale, mask };
+
+// Attention in plain operations, which store the score matrix.
+Tensor define_attention(const graph::Attributes& attributes, std::span<const Tensor> inputs) {
+  constexpr Literal minus_infinity{-std::numeric_limits<double>::infinity()};
+  const Tensor& q = inputs[query];
+  const std::int64_t queries = q.shape(2), keys = inputs[key].shape(2), groups = inputs[key].shape(1);
+  const auto grouped = [&](const Tensor& x) {
+    return reshape(ops::widened(x), {x.shape(0), groups, x.shape(1) / groups * x.shape(2), x.shape(3)});
+  };
+  const Tensor length = attributes[2] != 0 ? inputs.back() : asarray(keys, int64, q.device());
+  const Tensor places = ops::iota(q.device(), keys);
+  // What lies past the used length of a cache may be anything.
+  const auto used = [&](const Tensor& x) {
+    return attributes[2] != 0 ? where(expand_dims(places < length, 1), grouped(x), 0_lit) : grouped(x);
+  };
+  Tensor scores =
+      reshape(matmul(grouped(q), used(inputs[key]).mT()), ops::with_size(q.shape(), 3, keys)) * inputs[scale];
+  if (attributes[1] != 0) {
+    scores = inputs[mask].dtype().is_bool() ? where(inputs[mask], scores, minus_infinity)
+                                            : scores + ops::widened(inputs[mask]);
+  }
+  const Tensor visible =
+      attributes[0] != 0 ? expand_dims(ops::iota(q.device(), queries), 1) + (length + (1 - queries)) : length;
+  scores = where(places < visible, scores, minus_infinity);
+  const Tensor largest = stop_gradient(max(scores, -1, keepdims));
+  const Tensor weights = exp(scores - where(largest == minus_infinity, 0_lit, largest));
+  const Tensor total = sum(weights, -1, keepdims);
+  const Tensor mixed = matmul(grouped(weights / where(total == 0_lit, 1_lit, total)), used(inputs[value]));
+  return astype(reshape(mixed, ops::with_size(q.shape(), 3, inputs[value].shape(3))), q.dtype());
+}
+
+}  // namespace
+
+void pull_back_attention(const Backstep& step) {
+  step.send_through(
+      [&](std::span<const Tensor> inputs) { return define_attention(step.operation.attributes, inputs); });
+}
+
+Tensor map_attention(const graph::Operation& operation, std::span<const Mapped> inputs, std::int64_t size) {
+  Tensors tensors;
+  if (std::ranges::any_of(inputs,
+                          [](const Mapped& input) { return input.is_mapped && input.tensor.ndim() == 1; })) {
+    // The template takes one scale and one length for the whole batch.
+    std::vector<std::optional<int>> axes;
+    for (const Mapped& input : inputs) {
+      tensors.push_back(input.tensor);
+      axes.push_back(input.is_mapped ? std::optional(0) : std::nullopt);
+    }
+    const auto one = [&](std::span<const Tensor> same) {
+      return detail::FlatOutputs{{define_attention(operation.attributes, same)}};
+    };
+    return detail::vmap_leaves(tensors, axes, one).tensors[0];
+  }
+  graph::Operation folded = operation;
+  folded.shape[0] *= size;
+  for (const Mapped& input : inputs) {
+    if (input.tensor.ndim() == 0) {
+      tensors.push_back(input.tensor);
+      continue;
+    }
+    const Tensor spread = input.spread(size);
+    tensors.push_back(reshape(spread, {folded.shape[0], spread.shape(2), spread.shape(3), spread.shape(4)}));
+  }
+  Shape shape = operation.shape;
+  shape.insert(shape.begin(), size);
+  return reshape(Tensor(graph::rebuild(tensors[0].device(), folded, values_of(tensors))), shape);
+}
+
+}  // namespace frit::transform

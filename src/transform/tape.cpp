@@ -1,0 +1,145 @@
+#include "transform/tape.hpp"
+
+#include <algorithm>
+
+#include "transform/rules/rules.hpp"
+
+namespace frit::transform {
+namespace {
+
+template <class Visit>
+void for_each_tape(const Visit& visit) {
+  for (graph::Observer* observer = graph::Observer::innermost(); observer != nullptr;
+       observer = observer->outer()) {
+    visit(static_cast<Tape::Recording*>(observer)->tape);
+  }
+}
+
+void pull_back_custom(const Tape::Step& step, Tensors cotangents,
+                      const std::function<Cotangent*(const Tensor&)>& of) {
+  for (std::size_t i = 0; i < cotangents.size(); ++i) {
+    if (!cotangents[i].defined()) cotangents[i] = zeros_like(step.outputs[i]);
+  }
+  const Tensors pulled = step.rule->backward(step.inputs, step.outputs, cotangents);
+  for (std::size_t i = 0; i < step.inputs.size(); ++i) {
+    Cotangent* target = of(step.inputs[i]);
+    if (target == nullptr || !pulled[i].defined()) continue;
+    if (pulled[i].shape() != step.inputs[i].shape()) {
+      fail(ErrorKind::value, "custom_gradient: a cotangent of shape ", pulled[i].shape(),
+           " for an argument of shape ", step.inputs[i].shape());
+    }
+    target->add(pulled[i]);
+  }
+}
+
+}  // namespace
+
+void Tape::Recording::observe(const graph::Operation& operation, std::span<const Value* const> inputs,
+                              const Value& result) {
+  const bool is_opaque =
+      operation.primitive == graph::Primitive::reshape && operation.attributes == graph::Attributes{1};
+  if (is_opaque || !is_inexact(operation.dtype)) return;
+  if (std::ranges::none_of(inputs, [&](const Value* input) { return tape.follows(*input); })) return;
+  Step step{operation, {}, {Tensor(result)}};
+  for (const Value* input : inputs) step.inputs.emplace_back(*input);
+  tape.add(std::move(step));
+}
+
+Tensor Tape::watch(const Tensor& x) {
+  const Value start = graph::identity(x.value(), false);
+  add({start->operation, {}, {Tensor(start)}});
+  return Tensor(start);
+}
+
+const Tape::Step* Tape::maker(const Tensor& x) const {
+  const auto found = steps_by_output_.find(x.value().get());
+  return found == steps_by_output_.end() ? nullptr : &steps_[found->second];
+}
+
+void Tape::add(Step step) {
+  for (const Tensor& output : step.outputs) {
+    if (is_inexact(output.dtype())) steps_by_output_.emplace(output.value().get(), steps_.size());
+  }
+  steps_.push_back(std::move(step));
+}
+
+Tensors Tape::pull_back(std::span<const Tensor> outputs, std::span<const Tensor> cotangents,
+                        std::span<const Tensor> watched) const {
+  std::unordered_map<const graph::Node*, Cotangent> sums;
+  const std::function<Cotangent*(const Tensor&)> of = [&](const Tensor& x) {
+    return follows(x.value()) ? &sums.try_emplace(x.value().get(), x).first->second : nullptr;
+  };
+  const auto take = [&](const Tensor& x) {
+    auto entry = sums.extract(x.value().get());
+    return entry ? entry.mapped().total() : Tensor();
+  };
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (cotangents[i].defined() && follows(outputs[i].value())) of(outputs[i])->add(cotangents[i]);
+  }
+  for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
+    if (step->inputs.empty()) continue;
+    Tensors arrived;
+    for (const Tensor& output : step->outputs) arrived.push_back(take(output));
+    if (std::ranges::none_of(arrived, &Tensor::defined)) continue;
+    if (step->rule != nullptr) {
+      pull_back_custom(*step, std::move(arrived), of);
+      continue;
+    }
+    std::vector<Cotangent*> targets;
+    for (const Tensor& input : step->inputs) targets.push_back(of(input));
+    pull_back_primitive({*this, step->operation, step->inputs, step->outputs[0], arrived[0], targets});
+  }
+  Tensors results;
+  for (const Tensor& start : watched) {
+    const Tensor total = take(start);
+    results.push_back(total.defined() ? total : zeros_like(start));
+  }
+  return results;
+}
+
+bool is_watched(const Value& value) {
+  bool found = false;
+  for_each_tape([&](const Tape& tape) { found = found || tape.follows(value); });
+  return found;
+}
+
+Tensors with_rule(std::span<const Tensor> outputs, std::span<const Tensor> inputs,
+                  std::shared_ptr<const CustomRule> rule) {
+  const std::vector<Value> values = values_of(joined({outputs, inputs}));
+  Tensors results;
+  if (std::ranges::any_of(values, [](const Value& value) { return value->traced != 0; })) {
+    // The rule stays in the trace, for any gradient that is taken of it later.
+    results = tensors_of(graph::bundle(values, outputs.size(), rule));
+  } else if (std::ranges::any_of(values, is_watched)) {
+    for (const Tensor& output : outputs) results.emplace_back(graph::identity(output.value(), true));
+  } else {
+    return {outputs.begin(), outputs.end()};
+  }
+  for_each_tape([&](Tape& tape) {
+    if (std::ranges::any_of(inputs, [&](const Tensor& input) { return tape.follows(input.value()); })) {
+      tape.add({{}, {inputs.begin(), inputs.end()}, results, rule});
+    }
+  });
+  return results;
+}
+
+Tensors pull_back_through(const detail::FlatFunction& function, std::span<const Tensor> inputs,
+                          std::span<const Tensor> cotangents) {
+  Tape tape;
+  Tensors arguments(inputs.begin(), inputs.end());
+  Tensors watched;
+  for (Tensor& argument : arguments) {
+    if (is_inexact(argument.dtype())) argument = watched.emplace_back(tape.watch(argument));
+  }
+  Tensors outputs;
+  {
+    const Tape::Recording recording(tape);
+    outputs = function(arguments);
+  }
+  const Tensors pulled = tape.pull_back(outputs, cotangents, watched);
+  auto next = pulled.begin();
+  for (Tensor& argument : arguments) argument = is_inexact(argument.dtype()) ? *next++ : Tensor();
+  return arguments;
+}
+
+}  // namespace frit::transform

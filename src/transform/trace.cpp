@@ -1,0 +1,137 @@
+#include "transform/trace.hpp"
+
+#include <unordered_map>
+
+#include "graph/build.hpp"
+#include "ops/generator.hpp"
+
+namespace frit::transform {
+namespace {
+
+using graph::Node;
+using graph::Primitive;
+
+// How many traces the thread is inside.
+class Depth {
+ public:
+  Depth() noexcept { ++current; }
+  Depth(const Depth&) = delete;
+  ~Depth() { --current; }
+
+  static inline thread_local std::uint16_t current = 0;
+};
+
+// Whether `node` is written into the program. Constants are, so that kernels know them for what they are; but
+// not through an identity, which may be what a gradient is taken in.
+bool is_inside(const Node* node) {
+  if (node->traced >= Depth::current) return node->operation.primitive != Primitive::input;
+  while (!node->stored() && graph::is_view(node->operation.primitive)) {
+    if (node->operation.primitive == Primitive::reshape && !node->operation.attributes.empty()) return false;
+    node = node->inputs[0];
+  }
+  return node->operation.primitive != Primitive::input && !node->stored() && node->inputs.empty() &&
+         node->call == nullptr;
+}
+
+class ProgramWriter {
+ public:
+  ProgramWriter(std::span<const Value> placeholders, std::span<const Value> results) {
+    static std::atomic<std::uint64_t> programs_made;
+    program.identity = ++programs_made;
+    const std::lock_guard lock(graph::graph_mutex());
+    for (const Value& placeholder : placeholders) add_input(placeholder.get());
+    for (const Value& result : results) program.outputs.push_back({add(result.get())});
+  }
+
+  graph::Program program;
+  std::vector<Value> captured;
+
+ private:
+  void add_input(const Node* node) {
+    positions_[node] = static_cast<int>(program.instructions.size());
+    program.instructions.push_back(
+        {{Primitive::input, {}, node->dtype(), node->shape()}, {}, static_cast<int>(program.inputs.size())});
+    program.inputs.emplace_back();
+  }
+
+  void add_operation(const Node* node) {
+    graph::Instruction instruction{node->operation};
+    for (const Node* input : node->inputs) instruction.inputs.push_back(positions_.at(input));
+    if (node->call != nullptr) {
+      instruction.callee = node->call->callee;
+      instruction.rule = node->call->rule;
+    }
+    if (node->operation.primitive == Primitive::scalar) {
+      program.fixed_scalars.push_back(node->operation.attributes[0]);
+      instruction.operation.attributes.clear();
+      instruction.binding = program.scalar_count++;
+    }
+    positions_[node] = static_cast<int>(program.instructions.size());
+    program.instructions.push_back(std::move(instruction));
+  }
+
+  int add(Node* root) {
+    std::vector<std::pair<Node*, std::size_t>> stack = {{root, 0}};
+    while (!stack.empty()) {
+      auto& [node, next_input] = stack.back();
+      if (positions_.contains(node)) {
+        stack.pop_back();
+      } else if (!is_inside(node)) {
+        captured.push_back(graph::share(node));
+        add_input(node);
+      } else if (next_input < node->inputs.size()) {
+        stack.emplace_back(graph::input_to_visit(*node, next_input++), 0);
+      } else {
+        add_operation(node);
+      }
+    }
+    return positions_.at(root);
+  }
+
+  std::unordered_map<const Node*, int> positions_;
+};
+
+}  // namespace
+
+Tensors Trace::arguments(std::span<const Tensor> inputs) const {
+  Tensors all(inputs.begin(), inputs.end());
+  for (std::size_t i = 0; i < random_keys; ++i) all.emplace_back(ops::next_key(device));
+  for (const Value& value : captured) all.emplace_back(value);
+  return all;
+}
+
+Trace trace(std::string_view name, std::span<const Tensor> like, const detail::TracedFunction& function) {
+  const Depth depth;
+  std::vector<Value> placeholders;
+  for (const Tensor& input : like) {
+    placeholders.push_back(graph::placeholder(input.device(), input.dtype(), input.shape(), Depth::current));
+    placeholders.back()->weak = input.value()->weak;
+  }
+  detail::FlatOutputs outputs;
+  {
+    const ops::KeySource keys([&, own_depth = Depth::current](Device device) {
+      return placeholders.emplace_back(graph::placeholder(device, uint64, {}, own_depth));
+    });
+    outputs = function(tensors_of(placeholders));
+  }
+  const std::vector<Value> results = values_of(outputs.tensors);
+  const Device device = !results.empty() ? results[0]->device : !like.empty() ? like[0].device() : Device();
+  for (const std::span<const Value> values : {std::span(results), std::span<const Value>(placeholders)}) {
+    for (const Value& value : values) {
+      if (value->device == device) continue;
+      fail(ErrorKind::value, name, ": arguments and results must be on one device, got ", device, " and ",
+           value->device);
+    }
+  }
+  ProgramWriter writer(placeholders, results);
+  return {std::make_shared<const graph::Program>(std::move(writer.program)), device,
+          placeholders.size() - like.size(), std::move(writer.captured), std::move(outputs.structure)};
+}
+
+Tensor without_axis(const Tensor& x, int axis) {
+  Shape shape = x.shape();
+  shape.erase(shape.begin() + axis);
+  return zeros(shape, x.dtype(), x.device());
+}
+
+}  // namespace frit::transform
