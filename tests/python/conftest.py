@@ -20,6 +20,13 @@ def device(request):
     frit.set_default_device(previous)
 
 
+@pytest.fixture
+def host_memory(device):
+    """The same, but only those that compute in the host's memory."""
+    if str(device).startswith("cuda"):
+        pytest.skip("a GPU has memory of its own")
+
+
 def pytest_terminal_summary(terminalreporter):
     terminalreporter.write_line(f"devices tested: {', '.join(map(str, frit.devices()))}")
     for name, reason in frit.missing_backends().items():

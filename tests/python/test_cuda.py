@@ -28,7 +28,7 @@ def on_stand_in(*arguments, **settings):
 
 
 def stored(*shape, dtype="float32"):
-    return frit.asarray(np.ones(shape, np.float32), dtype=dtype)
+    return frit.contiguous(frit.asarray(np.ones(shape, np.float32), dtype=dtype))
 
 
 def sample():

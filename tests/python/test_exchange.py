@@ -72,7 +72,7 @@ def test_elements_without_a_dtype_are_refused(dtype):
         frit.asarray(np.zeros(2, dtype))
 
 
-def test_asarray_copies_unless_told_to_borrow():
+def test_asarray_copies_unless_told_to_borrow(host_memory):
     source = np.ones(4, np.float32)
     for copied in frit.asarray(source), frit.from_dlpack(source, copy=True):
         assert not np.shares_memory(np.asarray(copied), source)
@@ -81,7 +81,7 @@ def test_asarray_copies_unless_told_to_borrow():
 
 
 @pytest.mark.parametrize("borrow", [frit.from_dlpack, lambda x: frit.asarray(x, copy=False)])
-def test_borrowed_memory_lives_until_it_has_been_read_and_is_never_written(device, borrow):
+def test_borrowed_memory_lives_until_it_has_been_read_and_is_never_written(host_memory, borrow):
     source = np.ones(1000, np.float32)
     alive = weakref.ref(source)
     result = borrow(source) + 1
@@ -123,7 +123,7 @@ def test_a_capsule_that_nobody_takes_frees_its_memory():
     assert frit.stats()["bytes_live"] == before
 
 
-def test_dlpack_refuses_what_it_cannot_honour():
+def test_dlpack_refuses_what_it_cannot_honour(host_memory):
     with pytest.raises(BufferError, match="copy=False"):
         frit.asarray([1, 2, 3])[::-1].__dlpack__(copy=False)
     with pytest.raises(BufferError, match="device"):
