@@ -22,6 +22,9 @@ nb::object stats_as_dict() {
 void bind_evaluation(nb::module_& module) {
   define(module, "eval(*trees)", "Computes every tensor in the trees, together, and waits.",
          [](const Argument& trees) { without_gil(detail::eval_leaves, tensors_in(trees.object)); });
+  define(module, "submit(*trees)",
+         "Starts to compute the trees together, and does not wait. Inside `compile` it does nothing.",
+         [](const Argument& trees) { without_gil(detail::submit_leaves, tensors_in(trees.object)); });
   define(module, "explain(*trees, target=None)",
          "The kernels that `eval` would run, as text. With a target such as 'mlir', their source.",
          [](const Argument& trees, std::optional<std::string_view> target) {

@@ -19,7 +19,8 @@ NB_MODULE(_frit, module) {
   bind_sorting(module);
   bind_products(module);
   bind_evaluation(module);
-  bind_compile(module);
+  bind_tracing(module);
+  bind_gradients(module);
   bind_nn(module.def_submodule("_nn"));
   bind_random(module.def_submodule("_random"));
 #if FRIT_MODELS

@@ -27,7 +27,8 @@ void bind_reductions(nb::module_& module);
 void bind_sorting(nb::module_& module);
 void bind_products(nb::module_& module);
 void bind_evaluation(nb::module_& module);
-void bind_compile(nb::module_& module);
+void bind_tracing(nb::module_& module);
+void bind_gradients(nb::module_& module);
 void bind_nn(nb::handle module);
 void bind_random(nb::handle module);
 /// Files, tokenizers, the hub and models: what `FRIT_MODELS` builds.

@@ -13,12 +13,15 @@ std::vector<int> find_changes(std::span<const Tensor> before, std::span<const Te
   std::vector<int> sources;
   sources.reserve(after.size());
   for (std::size_t i = 0; i < after.size(); ++i) {
-    // A leaf that has taken another's place counts as changed.
-    const auto found = places.find(after[i].value().get());
-    const bool is_kept =
-        found != places.end() && (before.size() != after.size() || std::cmp_equal(found->second, i));
-    sources.push_back(is_kept ? found->second : -1);
-    if (!is_kept) outputs.push_back(after[i]);
+    int source = -1;
+    if (before.size() == after.size()) {
+      // A leaf that has taken another's place counts as changed.
+      if (before[i].value().get() == after[i].value().get()) source = static_cast<int>(i);
+    } else if (const auto found = places.find(after[i].value().get()); found != places.end()) {
+      source = found->second;
+    }
+    sources.push_back(source);
+    if (source < 0) outputs.push_back(after[i]);
   }
   return sources;
 }

@@ -6,7 +6,9 @@ import frit
 from .check import report
 from .generate import generate
 
-parser = argparse.ArgumentParser(prog="python -m fuzz", description="Runs random programs and prints those that fail.")
+parser = argparse.ArgumentParser(
+    prog="python -m fuzz", description="Runs random programs and prints those that fail."
+)
 parser.add_argument("count", type=int)
 parser.add_argument("--first", type=int, default=0, help="the first seed")
 parser.add_argument("--device", default="cpu")
@@ -21,5 +23,7 @@ for seed in range(arguments.first, arguments.first + arguments.count):
     if text := report(program, arguments.device):
         failures += 1
         print(f"# seed {seed} FAILS\n{text}\n", flush=True)
-print(f"{arguments.count} programs, {failures} mismatches, {frit.stats()['kernels_compiled']} kernels compiled")
+print(
+    f"{arguments.count} programs, {failures} mismatches, {frit.stats()['kernels_compiled']} kernels compiled"
+)
 sys.exit(failures > 0)

@@ -62,7 +62,9 @@ class Generator:
     def shaped(self, shape, like):
         """A value of this shape with the dtype of `like`."""
         dtype = self.tensors[like].dtype
-        known = [name for name, tensor in self.tensors.items() if (tensor.shape, tensor.dtype) == (shape, dtype)]
+        known = [
+            name for name, tensor in self.tensors.items() if (tensor.shape, tensor.dtype) == (shape, dtype)
+        ]
         return self.rng.choice(known) if known and self.rng.random() < 0.7 else self.new_input(shape, dtype)
 
     def broadcastable(self, shape, like):
@@ -72,7 +74,9 @@ class Generator:
         if self.rng.random() < 0.7:
             return self.rng.choice([name for name, tensor in self.tensors.items() if fits(tensor.shape)][-4:])
         kept = shape[self.rng.randint(0, len(shape)) if self.rng.random() < 0.4 else 0 :]
-        return self.new_input([size if self.rng.random() < 0.8 else 1 for size in kept], self.tensors[like].dtype)
+        return self.new_input(
+            [size if self.rng.random() < 0.8 else 1 for size in kept], self.tensors[like].dtype
+        )
 
     def try_step(self):
         names = list(self.tensors)
@@ -104,25 +108,44 @@ class Generator:
         is_finite = all(np.isfinite(array).all() for array in [result, *arrays])
         scale = max(3, *map(largest, arrays))
         terms = max(array.size for array in arrays)
-        gain = {"product": 2 * scale + 1, "sum": terms * (scale + 1), "exp": 2 * largest(result) + 1}.get(rule.gain, rule.gain)
+        gain = {"product": 2 * scale + 1, "sum": terms * (scale + 1), "exp": 2 * largest(result) + 1}.get(
+            rule.gain, rule.gain
+        )
 
         def carried(errors):
             if not any(errors):
                 return 0.0
-            is_safe = gain and is_finite and is_inexact and sum(errors) < 0.5 and largest(result) < info.max / 4
+            is_safe = (
+                gain and is_finite and is_inexact and sum(errors) < 0.5 and largest(result) < info.max / 4
+            )
             return gain * sum(errors) + 2 * ulp if is_safe else math.inf
 
         step.fusion_error = carried([one.fusion_error for one in inputs])
         step.reference_error = carried([one.reference_error for one in inputs]) + rule.ulps * ulp
         if rule.ulps and any(array.dtype.kind == "c" for array in arrays):
-            step.reference_error = math.inf  # Its parts are compositions, whose errors the conformance suite bounds.
+            step.reference_error = (
+                math.inf
+            )  # Its parts are compositions, whose errors the conformance suite bounds.
         if rule.magnitude and is_inexact:
             magnitudes = [f"m{place}" for place in range(len(arrays))]
-            finite = [frit.asarray(np.asarray(np.abs(np.where(np.isfinite(a), a, 0).astype(np.complex128)))) for a in arrays]
-            magnitude = largest(to_numpy(eval(rule.magnitude.format(*magnitudes), NAMES, dict(zip(magnitudes, finite, strict=True)))))
+            finite = [
+                frit.asarray(np.asarray(np.abs(np.where(np.isfinite(a), a, 0).astype(np.complex128))))
+                for a in arrays
+            ]
+            magnitude = largest(
+                to_numpy(
+                    eval(
+                        rule.magnitude.format(*magnitudes), NAMES, dict(zip(magnitudes, finite, strict=True))
+                    )
+                )
+            )
             if not sums_exactly(arrays, magnitude):
                 accumulator = np.finfo(np.result_type(result.real.dtype, np.float32))
-                error = 2 * float(accumulator.eps) * (4 + math.log2(terms)) * magnitude + ulp + terms * float(accumulator.tiny)
+                error = (
+                    2 * float(accumulator.eps) * (4 + math.log2(terms)) * magnitude
+                    + ulp
+                    + terms * float(accumulator.tiny)
+                )
                 error = error if magnitude < info.max / 4 else math.inf
                 step.fusion_error += error
                 step.reference_error += error

@@ -97,10 +97,14 @@ def window(g, shape):
             return slice(None)
         step = g.rng.choice([1, 1, 1, 2, 3, -1, -2])
         ends = sorted([g.rng.randint(0, size // 2), g.rng.randint(size // 2, size)])
-        return slice(*ends[:: 1 if step > 0 else -1], step) if g.rng.random() < 0.7 else slice(None, None, step)
+        return (
+            slice(*ends[:: 1 if step > 0 else -1], step) if g.rng.random() < 0.7 else slice(None, None, step)
+        )
 
     slices = [one(size) for size in shape]
-    text = ", ".join(":".join("" if part is None else str(part) for part in (s.start, s.stop, s.step)) for s in slices)
+    text = ", ".join(
+        ":".join("" if part is None else str(part) for part in (s.start, s.stop, s.step)) for s in slices
+    )
     return text or "...", tuple(len(range(size)[s]) for size, s in zip(shape, slices, strict=True))
 
 
@@ -131,7 +135,10 @@ def pad(g, x, shape):
 
 def update(g, x, shape):
     axis, patch = resized(g, shape, lambda size: g.rng.randint(0, size))
-    return f"update_slice({x}, {g.shaped(patch, x)}, {axis}, {g.rng.randint(0, shape[axis] - patch[axis])})", MOVE
+    return (
+        f"update_slice({x}, {g.shaped(patch, x)}, {axis}, {g.rng.randint(0, shape[axis] - patch[axis])})",
+        MOVE,
+    )
 
 
 def assign(g, x, shape):

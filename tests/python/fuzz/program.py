@@ -18,7 +18,9 @@ def data(seed, shape, dtype, style):
         return frit.asarray(np.asarray(rng.random(shape) < 0.5))
     if frit.isdtype(dtype, "integral"):
         wide = style == "special"
-        low, high = (frit.iinfo(dtype).min, frit.iinfo(dtype).max) if wide else (max(frit.iinfo(dtype).min, -9), 9)
+        low, high = (
+            (frit.iinfo(dtype).min, frit.iinfo(dtype).max) if wide else (max(frit.iinfo(dtype).min, -9), 9)
+        )
         values = rng.integers(low, high, shape, np.uint64 if low == 0 else np.int64, endpoint=True)
     else:
         values = rng.integers(-8, 9, shape) / 4 if style == "quarters" else rng.standard_normal(shape)
