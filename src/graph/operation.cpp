@@ -33,10 +33,20 @@ bool restride(const Shape& from, Strides& strides, const Shape& to) {
 }  // namespace
 
 std::string_view name(Primitive primitive) {
-  static constexpr auto names = std::to_array<std::string_view>(
-      {"input",   "scalar", "literal",   "iota",   "elementwise", "reshape", "permute",     "broadcast",
-       "slice",   "concat", "update",    "reduce", "scan",        "sort",    "check_index", "gather",
-       "scatter", "matmul", "attention", "call",   "bundle",      "loop",    "result"});
+  static constexpr auto names = std::to_array<std::string_view>({"input",       "scalar",
+                                                                 "literal",     "iota",
+                                                                 "elementwise", "reshape",
+                                                                 "permute",     "broadcast",
+                                                                 "slice",       "concat",
+                                                                 "update",      "reduce",
+                                                                 "scan",        "sort",
+                                                                 "check_index", "gather",
+                                                                 "scatter",     "matmul",
+                                                                 "attention",   "attention_backward",
+                                                                 "convolution", "filter_gradient",
+                                                                 "max_pool",    "max_unpool",
+                                                                 "call",        "bundle",
+                                                                 "loop",        "result"});
   static_assert(names.size() == static_cast<std::size_t>(Primitive::result) + 1);
   return names[static_cast<std::size_t>(primitive)];
 }

@@ -32,6 +32,12 @@ enum class Primitive : std::uint8_t {
   scatter,
   matmul,
   attention,
+  attention_backward,
+  // `graph/window.hpp` gives these. Only the CPU has them.
+  convolution,
+  filter_gradient,
+  max_pool,
+  max_unpool,
   // Back ends never see these. Each has several outputs, which are evaluated together.
   call,
   bundle,
@@ -47,7 +53,7 @@ constexpr bool is_view(Primitive primitive) {
 
 /// Whether it is computed by a template rather than a plain loop nest.
 constexpr bool is_heavy(Primitive primitive) {
-  return primitive == Primitive::sort || primitive == Primitive::matmul || primitive == Primitive::attention;
+  return primitive == Primitive::sort || (primitive >= Primitive::matmul && primitive < Primitive::call);
 }
 
 using Attributes = detail::SmallVector<std::int64_t, 4>;
