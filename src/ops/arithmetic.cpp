@@ -122,7 +122,11 @@ Tensor abs(const Tensor& x) {
 Tensor sign(const Tensor& x) {
   const DType dtype = x.dtype();
   check_dtype("sign", !dtype.is_bool(), "numbers", dtype);
-  if (dtype.is_complex()) return where(x == 0_lit, 0_lit, x / abs(x));
+  if (dtype.is_complex()) {
+    // The magnitude of `x` itself may overflow, or lose its digits as a subnormal.
+    const Tensor scaled = x / maximum(abs(real(x)), abs(imag(x)));
+    return where(x == 0_lit, 0_lit, scaled / abs(scaled));
+  }
   if (dtype.is_unsigned_int()) return minimum(x, 1_lit);
   return where(x > 0_lit, 1_lit, where(x < 0_lit, Literal{-1}, abs(x)));
 }

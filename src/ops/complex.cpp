@@ -49,11 +49,15 @@ struct Rescaled {
   Tensor is_large, is_small, x, magnitude;
 };
 
-/// `factor * exp(x)`, also where `exp(x)` alone overflows.
-Tensor times_exp(const Tensor& factor, const Tensor& x) {
-  const Tensor split = x > one_sided;
-  const Tensor power = exp(where(split, x * 0.5_lit, x));
-  return factor * power * where(split, power, 1_lit);
+/// `factor * exp(x) * scale`, also where `exp(x)` alone overflows and `factor` is subnormal.
+Tensor times_exp(Tensor factor, Tensor x, Literal scale = 1_lit) {
+  const double most = std::floor(std::log(finfo(x.dtype()).max));
+  for (int round = 0; round < 2; ++round) {
+    const Tensor overflows = x > Literal{most};
+    factor = where(overflows, factor * Literal{std::exp(most)}, factor);
+    x = where(overflows, x - Literal{most}, x);
+  }
+  return factor * (exp(x) * scale);
 }
 
 Tensor log_magnitude(const Parts& z) {
@@ -105,11 +109,11 @@ Parts complex_expm1(const Parts& z) {
 }
 
 Tensor times_cosh(const Tensor& factor, const Tensor& x) {
-  return where(abs(x) > one_sided, times_exp(factor * 0.5_lit, abs(x)), factor * cosh(x));
+  return where(abs(x) > one_sided, times_exp(factor, abs(x), 0.5_lit), factor * cosh(x));
 }
 
 Tensor times_sinh(const Tensor& factor, const Tensor& x) {
-  return where(abs(x) > one_sided, times_exp(factor * copysign(0.5_lit, x), abs(x)), factor * sinh(x));
+  return where(abs(x) > one_sided, times_exp(factor * copysign(1_lit, x), abs(x), 0.5_lit), factor * sinh(x));
 }
 
 Parts complex_sinh(const Parts& z) {
@@ -169,7 +173,7 @@ Parts complex_atanh(const Parts& z) {
                    atan2(z.y * 2_lit, gap * (1_lit + a) - z.y * z.y) * 0.5_lit};
   const Tensor magnitude = hypot(a, z.y);
   const Parts far{where(isinf(magnitude), 0_lit, a / magnitude / magnitude),
-                  where(isnan(z.y), z.y, copysign(half_pi, z.y))};
+                  where(isnan(z.y) | isnan(magnitude), z.x + z.y, copysign(half_pi, z.y))};
   const Parts result = choose(is_huge(z), far, near);
   return {copysign(where(a == 0_lit, a, result.x), z.x), result.y};
 }

@@ -66,8 +66,9 @@ Tensor ops::checked_indices(Name name, const Tensor& indices, std::int64_t size)
   check_dtype(name, indices.dtype().is_int(), "integer indices", indices.dtype());
   if (indices.size() == 0) return astype(indices, int64);
   if (size == 0) fail(ErrorKind::index, name, ": every index is out of range for an axis of size 0");
-  // A huge unsigned index turns negative as an i64, and must not then count from the end.
-  return record(graph::check_index(astype(indices, int64).value(), size, indices.dtype().is_signed_int()));
+  // A huge u64 would turn negative as an i64, and then count from the end.
+  const Tensor held = indices.dtype() == uint64 ? minimum(indices, Literal{iinfo(int64).max}) : indices;
+  return record(graph::check_index(astype(held, int64).value(), size, true));
 }
 
 Tensor ops::checked_offset(Name name, Name what, const Operand& offset, std::int64_t most, Device device) {
