@@ -11,6 +11,13 @@ os.environ["FRIT_CACHE_DIR"] = str(Path(__file__).resolve().parents[2] / "build/
 import frit
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--conformance-full", action="store_true", help="run every conformance case, not a sample"
+    )
+    parser.addoption("--conformance-seed", type=int, default=0, help="choose another sample and other values")
+
+
 @pytest.fixture(params=frit.devices(), ids=str)
 def device(request):
     """Each device of this machine in turn, as the default device for the length of the test."""

@@ -1,4 +1,4 @@
-"""Small inputs with their right values, one for each row of cases.tsv."""
+"""Small inputs with their right values, one for each row of cases.tsv and rules.tsv."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,8 @@ import pytest
 
 import frit
 
-LINES = Path(__file__).with_name("cases.tsv").read_text().splitlines()
+TABLES = [Path(__file__).with_name(name) for name in ("cases.tsv", "rules.tsv")]
+LINES = [line for table in TABLES for line in table.read_text().splitlines()]
 CASES = [line.split("\t") for line in LINES if not line.startswith("#")]
 
 

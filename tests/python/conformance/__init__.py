@@ -1,0 +1,1 @@
+"""Every operation on every device, dtype and layout. See docs/conformance.md."""
