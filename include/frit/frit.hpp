@@ -11,7 +11,7 @@
 #include "frit/hub.hpp"
 #include "frit/io.hpp"
 #include "frit/models.hpp"
-#include "frit/nn/functions.hpp"
+#include "frit/nn.hpp"
 #include "frit/ops.hpp"
 #include "frit/random.hpp"
 #include "frit/scalar.hpp"
