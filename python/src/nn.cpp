@@ -1,3 +1,4 @@
+#include "convolution.hpp"
 #include "frit/nn/functions.hpp"
 #include "module.hpp"
 
@@ -18,6 +19,7 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const MaybeT
 }  // namespace
 
 void bind_nn(nb::handle module) {
+  bind_convolution(module);
   define(module, "relu(x)", "`maximum(x, 0)`.", nn::relu);
   define(module, "gelu(x, approximate='none')",
          "`x` times its normal distribution function. `approximate` is none or tanh.", nn::gelu);
