@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 #include "frit/detail/message.hpp"
+#include "frit/grad.hpp"
 #include "frit/ops.hpp"
 
 namespace frit::nn {
@@ -31,7 +33,7 @@ struct Widened {
 Tensor shifted(std::string_view name, const Tensor& x, int axis) {
   if (axis < -x.ndim() || axis >= x.ndim())
     fail(ErrorKind::index, name, ": axis ", axis, " is out of range for ", x.shape());
-  return x.size() == 0 ? x : x - max(x, axis, keepdims);
+  return x.size() == 0 ? x : x - stop_gradient(max(x, axis, keepdims));
 }
 
 /// The last axes of `x`, as many as the parameters of a norm have.
@@ -53,10 +55,49 @@ std::vector<int> normalised_axes(std::string_view name, const Tensor& x, const T
   return axes;
 }
 
-/// `x` over its root mean square, times `weight`.
-Tensor normalised(const Tensor& x, const Axes& axes, const Tensor& weight, double eps) {
-  const Tensor unit = x * rsqrt(mean(square(x), axes, keepdims) + eps);
-  return weight.defined() ? unit * astype(weight, x.dtype()) : unit;
+// The layers carry their own gradients, which keep less from the forward pass than their compositions' would, and hold
+// at extremes.
+
+using Forward = std::function<Tensor(const Tensor& x)>;
+using Backward = std::function<Tensor(const Tensor& cotangent, const Tensor& result, const Tensor& x)>;
+
+Tensor with_gradient(const Tensor& x, Forward forward, Backward backward) {
+  return custom_gradient(std::move(forward), std::move(backward))(x);
+}
+
+/// `x * sigmoid(u(x))`. `slope` is the derivative of `u`.
+Tensor gated(const Tensor& x, Tensor (*minus_u)(const Tensor&), Tensor (*slope)(const Tensor&)) {
+  return with_gradient(
+      x, [=](const Tensor& same) { return same / (Literal{1} + exp(minus_u(same))); },
+      [=](const Tensor& g, const Tensor&, const Tensor& same) {
+        const Tensor gate = sigmoid(-minus_u(same));
+        const Tensor spread = gate * (Literal{1} - gate);
+        return g * where(spread == Literal{0}, gate, fma(same * spread, slope(same), gate));
+      });
+}
+
+Tensor normal_distribution(const Tensor& x) {
+  return fma(erf(x * Literal{std::numbers::sqrt2 / 2}), Literal{0.5}, Literal{0.5});
+}
+
+/// `x`, less its mean if `centres`, over its root mean square, times `weight`.
+Tensor normalised(const Tensor& x, const std::vector<int>& axes, bool centres, const Tensor& weight, double eps) {
+  const auto centred = [=](const Tensor& v) { return centres ? v - mean(v, axes, keepdims) : v; };
+  const auto scale_of = [=](const Tensor& v) { return rsqrt(mean(square(v), axes, keepdims) + eps); };
+  const auto forward = [&](const Tensor& same, const Tensor& factor) {
+    const Tensor deviation = centred(same);
+    const Tensor unit = deviation * scale_of(deviation);
+    return factor.defined() ? unit * factor : unit;
+  };
+  const auto backward = [=](const Tensor& g, const Tensor&, const Tensor& same, const Tensor& factor) {
+    const Tensor deviation = centred(same), scale = scale_of(deviation), unit = deviation * scale;
+    const Tensor pulled = factor.defined() ? g * factor : g;
+    std::vector<int> outer(same.ndim() - axes.size());
+    std::iota(outer.begin(), outer.end(), 0);
+    return std::pair((centred(pulled) - unit * mean(pulled * unit, axes, keepdims)) * scale,
+                     factor.defined() ? sum(g * unit, outer) : Tensor());
+  };
+  return custom_gradient(forward, backward)(x, weight.defined() ? astype(weight, x.dtype()) : weight);
 }
 
 }  // namespace
@@ -70,32 +111,46 @@ Tensor relu(const Tensor& x) {
 Tensor gelu(const Tensor& x, std::string_view approximate) {
   const Widened input("gelu", x);
   if (approximate == "none") {
-    return input.rounded(input.x *
-                         fma(erf(input.x * Literal{std::numbers::sqrt2 / 2}), Literal{0.5}, Literal{0.5}));
+    return input.rounded(with_gradient(
+        input.x, [](const Tensor& same) { return same * normal_distribution(same); },
+        [](const Tensor& g, const Tensor&, const Tensor& same) {
+          const Tensor density = exp(square(same) * Literal{-0.5}) * Literal{std::numbers::inv_sqrtpi / std::numbers::sqrt2};
+          return g * fma(same, density, normal_distribution(same));
+        }));
   }
-  if (approximate != "tanh")
-    fail(ErrorKind::value, "gelu: approximate is 'none' or 'tanh', not '", approximate, "'");
-  // (1 + tanh(u)) / 2 is 1 / (1 + exp(-2 u)), which is cheaper and does not cancel for negative u.
-  constexpr double slope = -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  const Tensor exponent = input.x * fma(square(input.x), Literal{slope * 0.044715}, Literal{slope});
-  return input.rounded(input.x / (Literal{1} + exp(exponent)));
+  if (approximate != "tanh") fail(ErrorKind::value, "gelu: approximate is 'none' or 'tanh', not '", approximate, "'");
+  // (1 + tanh(u)) / 2 is sigmoid(2 u), which is cheaper and does not cancel for negative u.
+  static constexpr double first = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi, third = first * 0.044715;
+  return input.rounded(gated(
+      input.x, [](const Tensor& v) { return v * fma(square(v), Literal{-third}, Literal{-first}); },
+      [](const Tensor& v) { return fma(square(v), Literal{3 * third}, Literal{first}); }));
 }
 
 Tensor silu(const Tensor& x) {
   const Widened input("silu", x);
-  return input.rounded(input.x / (Literal{1} + exp(-input.x)));
+  return input.rounded(gated(input.x, [](const Tensor& v) { return -v; }, [](const Tensor& v) { return ones({}, v.dtype(), v.device()); }));
 }
 
 Tensor softmax(const Tensor& x, int axis) {
   const Widened input("softmax", x);
-  const Tensor weights = exp(shifted("softmax", input.x, axis));
-  return input.rounded(weights * reciprocal(sum(weights, axis, keepdims)));
+  return input.rounded(with_gradient(
+      input.x,
+      [=](const Tensor& same) {
+        const Tensor weights = exp(shifted("softmax", same, axis));
+        return weights * reciprocal(sum(weights, axis, keepdims));
+      },
+      [=](const Tensor& g, const Tensor& y, const Tensor&) { return y * (g - sum(g * y, axis, keepdims)); }));
 }
 
 Tensor log_softmax(const Tensor& x, int axis) {
   const Widened input("log_softmax", x);
-  const Tensor scores = shifted("log_softmax", input.x, axis);
-  return input.rounded(scores - log(sum(exp(scores), axis, keepdims)));
+  return input.rounded(with_gradient(
+      input.x,
+      [=](const Tensor& same) {
+        const Tensor scores = shifted("log_softmax", same, axis);
+        return scores - log(sum(exp(scores), axis, keepdims));
+      },
+      [=](const Tensor& g, const Tensor& y, const Tensor&) { return g - exp(y) * sum(g, axis, keepdims); }));
 }
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
@@ -120,14 +175,13 @@ Tensor embedding(const Tensor& indices, const Tensor& weight) {
 
 Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double eps) {
   const Widened input("layer_norm", x);
-  const Axes axes = normalised_axes("layer_norm", x, weight, bias);
-  const Tensor scaled = normalised(input.x - mean(input.x, axes, keepdims), axes, weight, eps);
+  const Tensor scaled = normalised(input.x, normalised_axes("layer_norm", x, weight, bias), true, weight, eps);
   return input.rounded(bias.defined() ? scaled + astype(bias, scaled.dtype()) : scaled);
 }
 
 Tensor rms_norm(const Tensor& x, const Tensor& weight, double eps) {
   const Widened input("rms_norm", x);
-  return input.rounded(normalised(input.x, normalised_axes("rms_norm", x, weight, {}), weight, eps));
+  return input.rounded(normalised(input.x, normalised_axes("rms_norm", x, weight, {}), false, weight, eps));
 }
 
 Tensor cross_entropy(const Tensor& logits, const Tensor& labels) {
@@ -144,9 +198,13 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels) {
   }
   const Tensor counted = expand_dims(labels != ignored_label, axis);
   const Tensor classes = where(counted, expand_dims(labels, axis), Literal{0});
-  const Tensor largest = max(input.x, axis, keepdims);
-  const Tensor losses =
-      log(sum(exp(input.x - largest), axis, keepdims)) - (take_along_axis(input.x, classes, axis) - largest);
+  const Tensor largest = stop_gradient(max(input.x, axis, keepdims));
+  const Tensor chosen = take_along_axis(input.x, classes, axis) - largest;
+  const auto forward = [=](const Tensor& x, const Tensor& shift) { return log(sum(exp(x - shift), axis, keepdims)); };
+  const auto backward = [](const Tensor& g, const Tensor& y, const Tensor& x, const Tensor& shift) {
+    return std::pair(g * exp(x - shift - y), Tensor());
+  };
+  const Tensor losses = custom_gradient(forward, backward)(input.x, largest) - chosen;
   return input.rounded(sum(where(counted, losses, Literal{0})) / sum(counted));
 }
 

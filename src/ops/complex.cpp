@@ -213,14 +213,20 @@ Tensor complex_arithmetic(Name name, ScalarOp op, DType dtype, const Operand& a,
     case ScalarOp::multiply:
       if (!is_complex(a)) return complex(p.x * q.x, p.x * q.y);
       return is_complex(b) ? joined(product(p, q)) : complex(p.x * q.x, p.y * q.x);
-    case ScalarOp::divide: return is_complex(b) ? joined(quotient(p, q)) : complex(p.x / q.x, p.y / q.x);
-    default: break;
+    case ScalarOp::divide:
+      return is_complex(b) ? complex_quotient(left, right) : complex(p.x / q.x, p.y / q.x);
+    default: return complex_power(left, right);
   }
-  const Tensor power = joined(complex_exp(product(q, complex_log(p))));
-  return where(right == 0_lit, 1_lit, where((left == 0_lit) & (q.x > 0_lit), 0_lit, power));
 }
 
-Tensor complex_function(ScalarOp op, const Tensor& z) {
+Tensor quotient_value(const Tensor& a, const Tensor& b) { return joined(quotient(parts(a), parts(b))); }
+
+Tensor power_value(const Tensor& a, const Tensor& b) {
+  const Tensor power = joined(complex_exp(product(parts(b), complex_log(parts(a)))));
+  return where(b == 0_lit, 1_lit, where((a == 0_lit) & (real(b) > 0_lit), 0_lit, power));
+}
+
+Tensor function_value(ScalarOp op, const Tensor& z) {
   const Parts p = parts(z);
   switch (op) {
     case ScalarOp::sqrt: return joined(complex_sqrt(p));

@@ -20,4 +20,13 @@ Tensor complex_arithmetic(Name name, ScalarOp op, DType dtype, const Operand& a,
 /// A function of one float, such as `exp`, on a complex `z`.
 Tensor complex_function(ScalarOp op, const Tensor& z);
 
+Tensor complex_quotient(const Tensor& a, const Tensor& b);
+Tensor complex_power(const Tensor& a, const Tensor& b);
+
+// The values of the last three. Their branches for special cases would spoil a gradient that was taken
+// through them.
+Tensor function_value(ScalarOp op, const Tensor& z);
+Tensor quotient_value(const Tensor& a, const Tensor& b);
+Tensor power_value(const Tensor& a, const Tensor& b);
+
 }  // namespace frit::ops

@@ -1,5 +1,6 @@
 #include <numbers>
 
+#include "frit/grad.hpp"
 #include "ops/complex.hpp"
 #include "ops/support.hpp"
 
@@ -60,10 +61,13 @@ Tensor rsqrt(const Tensor& x) { return narrowed(reciprocal(sqrt(widened(x))), x)
 
 Tensor sigmoid(const Tensor& x) {
   if (x.dtype().is_complex()) return reciprocal(1_lit + exp(-x));
-  const Tensor wide = widened(x);
-  // This form never overflows, so it keeps the subnormal results.
-  const Tensor small = exp(-abs(wide));
-  return narrowed(where(wide >= 0_lit, 1_lit, small) / (1_lit + small), x);
+  // This form never overflows, so it keeps the subnormal results; but its pieces meet in a kink at 0.
+  const auto forward = [](const Tensor& wide) {
+    const Tensor small = exp(-abs(wide));
+    return where(wide >= 0_lit, 1_lit, small) / (1_lit + small);
+  };
+  const auto backward = [](const Tensor& g, const Tensor& y, const Tensor&) { return g * y * (1_lit - y); };
+  return narrowed(custom_gradient(forward, backward)(widened(x)), x);
 }
 
 Tensor logaddexp(const Operand& a, const Operand& b) {
@@ -71,9 +75,17 @@ Tensor logaddexp(const Operand& a, const Operand& b) {
   const Device device = device_of("logaddexp", {&a, &b});
   const Tensor x = widened(convert("logaddexp", a, dtype, device));
   const Tensor y = widened(convert("logaddexp", b, dtype, device));
-  const Tensor larger = apply("logaddexp", ScalarOp::maximum, x.dtype(), x, y);
-  // Equal infinities have no difference.
-  return astype(larger + where(x == y, Literal{std::numbers::ln2}, log1p(exp(-abs(x - y)))), dtype);
+  const auto forward = [](const Tensor& p, const Tensor& q) {
+    // Equal infinities have no difference.
+    return maximum(p, q) + where(p == q, Literal{std::numbers::ln2}, log1p(exp(-abs(p - q))));
+  };
+  const auto backward = [](const Tensor& g, const Tensor&, const Tensor& p, const Tensor& q) {
+    const Tensor difference = where(isinf(p) & (p == q), 0_lit, p - q);
+    return std::pair(g * sigmoid(difference), g * sigmoid(-difference));
+  };
+  const Shape shape = ops::broadcast_shapes("logaddexp", x.shape(), y.shape());
+  check_same_device("logaddexp", x, y);
+  return astype(custom_gradient(forward, backward)(broadcast_to(x, shape), broadcast_to(y, shape)), dtype);
 }
 
 }  // namespace frit

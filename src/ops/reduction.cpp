@@ -1,5 +1,6 @@
 #include <limits>
 
+#include "frit/grad.hpp"
 #include "ops/support.hpp"
 
 namespace frit {
@@ -192,7 +193,7 @@ Tensor logsumexp(const Tensor& x, const Axes& axis, bool keepdims) {
   if (reduce.count() == 0) return full(reduce.shape(), -infinity, dtype, x.device());
   const Tensor wide = widened(x);
   const Tensor largest = reduce.keeping(ScalarOp::maximum, wide);
-  const Tensor shift = where(isfinite(largest), largest, 0_lit);
+  const Tensor shift = stop_gradient(where(isfinite(largest), largest, 0_lit));
   return reshape(astype(log(reduce.keeping(ScalarOp::add, exp(wide - shift))) + shift, dtype),
                  reduce.shape());
 }

@@ -115,6 +115,9 @@ class Cutter {
     if (!limits_.fuse || !is_pointwise(value)) return false;
     if (std::ranges::any_of(uses, [&](int use) { return is_full(uses_[use].group); })) return false;
     const Estimate& estimate = estimates_[entry];
+    // A mask of a template's result is smaller to keep than the result itself.
+    const bool narrows = estimate.heavy >= 0 && value.dtype().is_bool() && uses_[uses.front()].group != uses_[uses.back()].group;
+    if (narrows) return false;
     if (estimate.cheap()) return true;
     std::int64_t evaluations = 0;
     for (const int use : uses) {

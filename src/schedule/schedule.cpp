@@ -11,7 +11,8 @@ Schedule make_schedule(const graph::Program& program, const FusionLimits& limits
   for (auto group = grouping.groups.rbegin(); group != grouping.groups.rend(); ++group) {
     if (!group->writes.empty()) stages.push_back(make_stage(tape, grouping, *group));
   }
-  return plan_memory(tape, program.inputs, std::move(stages), grouping.outputs);
+  stages = order_for_memory(tape, program.inputs, std::move(stages), grouping.outputs);
+ return plan_memory(tape, program.inputs, std::move(stages), grouping.outputs);
 }
 
 }  // namespace frit::schedule

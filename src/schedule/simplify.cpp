@@ -142,8 +142,8 @@ class Simplifier {
     }
     Shape shape = a.shape;
     shape.back() = b.shape.back();
-    const int product = add(
-        {{Primitive::matmul, {}, entry.dtype(), shape}, {view(a.shape, a.alias), view(b.shape, b.alias)}});
+    const int product = add({{Primitive::matmul, {}, entry.dtype(), shape, {}, entry.operation.repetition},
+                             {view(a.shape, a.alias), view(b.shape, b.alias)}});
     return reshape(product, entry.shape());
   }
 

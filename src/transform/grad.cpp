@@ -104,11 +104,7 @@ FlatOutputs recompute_leaves(std::span<const Tensor> inputs, const TracedFunctio
   };
   const Backward backward = [run](std::span<const Tensor> arguments, auto,
                                   std::span<const Tensor> cotangents) {
-    const auto run_again = [&](std::span<const Tensor> watched) {
-      const graph::Repetition again;
-      return run(watched);
-    };
-    return pull_back_through(run_again, arguments, cotangents);
+    return pull_back_through(run, arguments, cotangents);
   };
   return {custom_gradient_leaves(run, traced.arguments(inputs), [&] { return backward; }), traced.structure};
 }

@@ -20,7 +20,11 @@ void pull_back_custom(const Tape::Step& step, Tensors cotangents,
   for (std::size_t i = 0; i < cotangents.size(); ++i) {
     if (!cotangents[i].defined()) cotangents[i] = zeros_like(step.outputs[i]);
   }
-  const Tensors pulled = step.rule->backward(step.inputs, step.outputs, cotangents);
+  const Tensors pulled = [&] {
+    // What a rule computes again, it means not to keep from the forward pass.
+    const graph::Repetition again;
+    return step.rule->backward(step.inputs, step.outputs, cotangents);
+  }();
   for (std::size_t i = 0; i < step.inputs.size(); ++i) {
     Cotangent* target = of(step.inputs[i]);
     if (target == nullptr || !pulled[i].defined()) continue;

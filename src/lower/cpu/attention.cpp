@@ -3,23 +3,19 @@
 // has no panel to fill, and reads keys and values once, as they lie.
 
 #include <algorithm>
-#include <limits>
 
 #include "frit/detail/message.hpp"
 #include "kernel/math/math.hpp"
+#include "lower/cpu/attention.hpp"
 #include "lower/cpu/nests.hpp"
-#include "lower/cpu/routines.hpp"
-#include "lower/cpu/template.hpp"
 
 namespace frit::lower::cpu {
 namespace {
 
 constexpr int key_block = 96;
 constexpr int few_queries = 2;
-constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
 
 enum Size : std::uint8_t { block_queries, query_blocks };
-enum Input : std::uint8_t { query, key, value, scale, mask };
 
 struct Variant {
   bool single;
@@ -66,18 +62,10 @@ struct SingleScratch {
   Size query, output, scores, masks, bytes;
 };
 
-class Attention : Template {
+class Attention : AttentionTemplate {
  public:
   Attention(const Form& form, const Target& target, Variant variant)
-      : Template(form, target),
-        variant_(variant),
-        wide_(product_type(form.heavy->dtype)),
-        tile_(register_tile(wide_, target)),
-        causal_(form.heavy->attributes[0] != 0),
-        has_mask_(form.heavy->attributes[1] != 0),
-        q_(operand(query)),
-        k_(operand(key)),
-        v_(operand(value)) {
+      : AttentionTemplate(form, target), variant_(variant) {
     const std::vector<Value> task =
         unflatten(builder_.task_index(), {Value(), q_.extent(1), size(query_blocks)});
     // Later queries see more keys, so they go first.
@@ -85,8 +73,6 @@ class Attention : Template {
     result_row_ = (task[0] * q_.extent(1) + task[1]) * q_.extent(2) + first_query_;
     query_place_ = {task[0], task[1], first_query_};
     key_place_ = {task[0], task[1] / (q_.extent(1) / k_.extent(1))};
-    scale_ = scalar_operand(0);
-    length_ = form.heavy->attributes[2] != 0 ? scalar_operand(1) : k_.extent(2);
   }
 
   kernel::Kernel emit() {
@@ -95,27 +81,7 @@ class Attention : Template {
   }
 
  private:
-  Value scratch(Value offset) { return builder_.scratch(wide_, offset); }
-  Value filled(double number, int lanes) { return splat(builder_.constant(wide_, number), lanes); }
-
-  // How many keys the task's query number `which` sees. It may be negative.
-  Value visible_keys(const Operand& which) {
-    return causal_ ? min(first_query_ + which + 1 + length_ - q_.extent(2), length_) : length_;
-  }
-
-  Value with_mask(Value score, Value mask_value) {
-    return operand(mask).dtype().is_bool() ? select(mask_value != 0, score, minus_infinity)
-                                           : score + mask_value;
-  }
-
-  // A row whose scores are all minus infinity must give weights of 0.
-  static Value finite_or_zero(Value maximum) { return select(maximum == minus_infinity, 0, maximum); }
-  static Value reciprocal_or_zero(Value sum) { return select(sum == 0, 0, 1 / sum); }
-
-  void scale_elements(Value elements, Value count, int lanes, Value factor) {
-    builder_.loop(0, count, lanes,
-                  [&](Value at) { store(elements, at, load(elements, at, lanes) * factor); });
-  }
+  Value visible_keys(const Operand& which) const { return keys_seen_by(first_query_ + which); }
 
   void attend_single() {
     const SingleScratch<Value> at(wide_, q_.extent(3), v_.extent(3), k_.extent(2), builder_.index(0));
@@ -226,8 +192,7 @@ class Attention : Template {
     if (causal_) {
       const Value seen_by_all = visible_keys(panel * width) - first_key;
       rewrite_scores(max(seen_by_all, 0), [&](Value j, Value score) {
-        return select(builder_.lane_index(int32, width) > convert(j - seen_by_all, int32), score,
-                      minus_infinity);
+        return with_causal_mask(score, j - seen_by_all);
       });
     }
 
@@ -259,30 +224,21 @@ class Attention : Template {
   }
 
   Variant variant_;
-  DType wide_;
-  Tile tile_;
-  bool causal_, has_mask_;
-  OperandView q_, k_, v_;
-  Value first_query_, result_row_, scale_, length_;
+  Value first_query_, result_row_;
   std::vector<Value> query_place_, key_place_;
 };
-
-// Of a [.., queries, depth] operand, seen as [depth, queries].
-Contiguous layout_by_queries(const OperandSizes& operand) {
-  return operand.stride(3) == 1 ? Contiguous::depth : contiguous_axis(0, operand.stride(2));
-}
 
 }  // namespace
 
 Lowering lower_attention(const Fusion& fusion, const Target& target, int threads) {
-  const OperandSizes q(fusion, query);
-  const OperandSizes k(fusion, key);
-  const OperandSizes v(fusion, value);
+  const OperandSizes q(fusion, AttentionTemplate::query);
+  const OperandSizes k(fusion, AttentionTemplate::key);
+  const OperandSizes v(fusion, AttentionTemplate::value);
   const DType wide = product_type(fusion.form.heavy->dtype);
   const int width = register_tile(wide, target).width();
-  Variant variant{false, k.stride(3) == 1, v.stride(3) == 1, layout_by_queries(q), Contiguous::depth};
+  Variant variant{false, k.stride(3) == 1, v.stride(3) == 1, AttentionTemplate::layout_by_queries(q), Contiguous::depth};
   variant.single = q.extent(2) <= few_queries && variant.unit_keys && variant.unit_values;
-  if (fusion.form.heavy->attributes[1] != 0) variant.mask = layout_by_queries(OperandSizes(fusion, mask));
+  if (fusion.form.heavy->attributes[1] != 0) variant.mask = AttentionTemplate::layout_by_queries(OperandSizes(fusion, AttentionTemplate::mask));
 
   // Keys are copied once for each block of queries, so blocks are as large as sharing the work allows.
   const std::int64_t heads = q.extent(0) * q.extent(1);

@@ -9,7 +9,8 @@ Lowering lower(const Fusion& fusion, const Target& target, int threads) {
   switch (form.heavy->primitive) {
     case Primitive::matmul: return lower_matmul(fusion, target, threads);
     case Primitive::attention: return lower_attention(fusion, target, threads);
-    default: return lower_sort(fusion, target, threads);
+    case Primitive::attention_backward: return lower_attention_backward(fusion, target);
+ default: return lower_sort(fusion, target, threads);
   }
 }
 

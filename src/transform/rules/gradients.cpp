@@ -85,7 +85,8 @@ void pull_back_primitive(const Backstep& step) {
     case Primitive::scatter: return pull_back_scatter(step);
     case Primitive::matmul: return pull_back_matmul(step);
     case Primitive::attention: return pull_back_attention(step);
-    default: fail(ErrorKind::internal, "grad: no rule for ", name(step.operation.primitive));
+    case Primitive::attention_backward: return pull_back_attention_backward(step);
+ default: fail(ErrorKind::internal, "grad: no rule for ", name(step.operation.primitive));
   }
 }
 

@@ -32,7 +32,9 @@ Tensor update_at_mapped_shift(const graph::Operation& update, const Tensor& base
 }  // namespace
 
 Tensor map_primitive(const graph::Operation& operation, std::span<const Mapped> inputs, std::int64_t size) {
-  if (operation.primitive == Primitive::attention) return map_attention(operation, inputs, size);
+  if (operation.primitive == Primitive::attention || operation.primitive == Primitive::attention_backward) {
+return map_attention(operation, inputs, size);
+}
   graph::Operation mapped = operation;
   graph::Attributes& attributes = mapped.attributes;
   mapped.shape.insert(mapped.shape.begin(), size);

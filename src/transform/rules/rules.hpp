@@ -61,6 +61,7 @@ void pull_back_reduce(const Backstep& step);
 void pull_back_scan(const Backstep& step);
 void pull_back_scatter(const Backstep& step);
 void pull_back_attention(const Backstep& step);
+void pull_back_attention_backward(const Backstep& step);
 
 /// `operation` at `size` positions at once. Some input is mapped.
 Tensor map_primitive(const graph::Operation& operation, std::span<const Mapped> inputs, std::int64_t size);
