@@ -68,7 +68,7 @@ bool is_f64(DType dtype) { return dtype == float64; }
 
 constexpr auto spellings = std::to_array<Spelling>({
     {Opcode::task_index, "blockIdx.x"},
-    {Opcode::thread_index, "threadIdx.x"},
+    {Opcode::thread_index, "threadIdx.x & 1023"},  // Known not to be negative, it divides by shifts.
     {Opcode::barrier, "__syncthreads()"},
     {Opcode::subgroup_xor, "__shfl_xor_sync(0xFFFFFFFF, +$0, $I)"},
     {Opcode::subgroup_read, "__shfl_sync(0xFFFFFFFF, +$0, $1)"},
