@@ -105,6 +105,15 @@ def test_matmul_by_cores(case):
     check_matmul(*case)
 
 
+def test_flex32_rounds_its_operands_to_nearest_and_f32_keeps_them():
+    value = 1 + 2.0**-11 + 2.0**-12
+    for dtype, expected in [("flex32", 1 + 2.0**-10), ("f32", value)]:
+        a, b = (
+            frit.asarray(x, dtype=dtype, device=GPUS[0]) for x in (np.full((128, 128), value), np.eye(128))
+        )
+        assert np.all(read(a @ b) == expected)
+
+
 @cases(("f32", 2, 3, 40), ("f32", 35, 2000, 12), ("bf16", 35, 64, 72))
 def test_an_epilogue_sees_the_rounded_product_at_its_own_place(case):
     dtype, rows, depth, columns = case
@@ -180,3 +189,16 @@ def test_attention_for_single_queries(case):
 )
 def test_attention_by_cores(case):
     check_attention(*case)
+
+
+@cases(("f16", 20), ("f32", 20), ("f16", 1))
+def test_attention_with_huge_scores_picks_the_best_key(case):
+    dtype, queries = case
+    keys = np.zeros((1, 1, 70, 16))
+    keys[..., 0] = np.roll(np.arange(70), 9) * 512
+    values = np.arange(70 * 16).reshape(keys.shape)
+    q, k, v = (
+        frit.asarray(x, dtype=dtype, device=GPUS[0])
+        for x in (np.full((1, 1, queries, 16), 6e4), keys, values)
+    )
+    assert np.all(read(frit.nn.attention(q, k, v)) == values[0, 0, 8])
