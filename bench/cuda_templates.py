@@ -40,7 +40,10 @@ class Case:
 def matmul(dtype: str, rows: int, depth: int, columns: int, layout: str = "NN", gelu: bool = False) -> Case:
     """A T in `layout` marks an operand that is stored transposed."""
     flips = [letter == "T" for letter in layout]
-    shapes = [shape[:: -1 if flip else 1] for shape, flip in zip([(rows, depth), (depth, columns)], flips, strict=True)]
+    shapes = [
+        shape[:: -1 if flip else 1]
+        for shape, flip in zip([(rows, depth), (depth, columns)], flips, strict=True)
+    ]
 
     def sides(a, b):
         return (a.mT if flips[0] else a), (b.mT if flips[1] else b)
@@ -125,7 +128,9 @@ def microseconds(call: Callable[[], object]) -> float:
 def make_inputs(case: Case) -> tuple[list, list]:
     """The same random inputs for frit and for PyTorch."""
     spread = 30 if case.dtype == "i8" else 1
-    theirs = [(torch.randn(shape, device="cuda") * spread).to(TORCH_DTYPES[case.dtype]) for shape in case.shapes]
+    theirs = [
+        (torch.randn(shape, device="cuda") * spread).to(TORCH_DTYPES[case.dtype]) for shape in case.shapes
+    ]
     ours = [library.astype(library.from_dlpack(x.cpu()).to("cuda"), case.dtype) for x in theirs]
     library.eval(ours)
     return ours, theirs
@@ -138,7 +143,11 @@ def measure(case: Case) -> str:
     difference = (actual - expected).norm() / expected.norm()
     time = microseconds(lambda: library.eval(case.ours(*ours)))
     peers = [microseconds(lambda peer=peer: peer(*theirs)) for peer in case.peers]  # type: ignore[misc]
-    cells = [f"{time:.1f}", f"{case.operations / time / 1e6:.1f}", " / ".join(f"{peer:.1f}" for peer in peers)]
+    cells = [
+        f"{time:.1f}",
+        f"{case.operations / time / 1e6:.1f}",
+        " / ".join(f"{peer:.1f}" for peer in peers),
+    ]
     return f"| {case.name} | {' | '.join(cells)} | {min(peers) / time:.2f} | {difference:.0e} |"
 
 
