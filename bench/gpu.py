@@ -105,7 +105,9 @@ def measure(workload: Workload, libraries: dict[str, Library], bandwidth: float,
 
     sizes = [output.nbytes for output in expected or []]
     float_bytes = getattr(torch, workload.dtype).itemsize
-    map_tree(lambda a: sizes.append(a.size * float_bytes if a.dtype.kind == "f" else a.nbytes), inputs + weights)
+    map_tree(
+        lambda a: sizes.append(a.size * float_bytes if a.dtype.kind == "f" else a.nbytes), inputs + weights
+    )
     cells = []
     for seconds in calls, gpu:
         cells += [f"{seconds[name] * 1e6:.1f}" if name in seconds else "-" for name in libraries]
@@ -128,7 +130,9 @@ def print_kernels(profile: dict[str, float]) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench.gpu", description=__doc__)
     parser.add_argument("filters", nargs="*", help=f"groups ({', '.join(GROUPS)}), or parts of rows' names")
-    parser.add_argument("--eager", action="store_true", help="leave out torch.compile, which is slow to start")
+    parser.add_argument(
+        "--eager", action="store_true", help="leave out torch.compile, which is slow to start"
+    )
     parser.add_argument("--dtype", help="for the floating inputs, in place of each row's own")
     parser.add_argument("--kernels", action="store_true", help="list the time of each of frit's kernels")
     options = parser.parse_args()
@@ -141,7 +145,9 @@ def main() -> int:
         libraries["torch.compile"] = CudaTorchCompile(threads)
     libraries["frit"] = Frit(threads)
     bandwidth = copy_bandwidth()
-    print(f"{module.Device().description}; PyTorch {torch.__version__}; a copy moves {bandwidth / 1e9:.0f} GB/s")
+    print(
+        f"{module.Device().description}; PyTorch {torch.__version__}; a copy moves {bandwidth / 1e9:.0f} GB/s"
+    )
     names = [name.removeprefix("torch.") for name in libraries]
     print(line("us: of a call, of the GPU", [*names, "ratio", *names, "ratio", "of copy"]))
     agree = True
@@ -153,7 +159,9 @@ def main() -> int:
             if options.dtype:
                 workload.dtype = options.dtype
                 # Eager PyTorch rounds each of a few steps to the dtype.
-                workload.tolerance = max(workload.tolerance, 4 * torch.finfo(getattr(torch, options.dtype)).eps)
+                workload.tolerance = max(
+                    workload.tolerance, 4 * torch.finfo(getattr(torch, options.dtype)).eps
+                )
             agree &= measure(workload, libraries, bandwidth, options.kernels)
     return 0 if agree else 1
 

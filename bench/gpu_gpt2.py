@@ -43,7 +43,9 @@ def peer_logits(peer: Any) -> Any:
 
 def peer_generate(peer: Any, count: int) -> list[int]:
     prompt = torch.tensor([PROMPT], device="cuda")
-    return peer.generate(prompt, max_new_tokens=count, do_sample=False, eos_token_id=None)[0, -count:].tolist()
+    return peer.generate(prompt, max_new_tokens=count, do_sample=False, eos_token_id=None)[
+        0, -count:
+    ].tolist()
 
 
 def compare(folder: str, peer: Any, dtype: str, exact: np.ndarray, kernels: bool) -> bool:
@@ -57,7 +59,9 @@ def compare(folder: str, peer: Any, dtype: str, exact: np.ndarray, kernels: bool
         library.eval(model.logits(LONG_PROMPT))
 
     tokens = list(generate().tokens)
-    compiled, seconds = (library.stats()[key] - before[key] for key in ("kernels_compiled", "compile_seconds"))
+    compiled, seconds = (
+        library.stats()[key] - before[key] for key in ("kernels_compiled", "compile_seconds")
+    )
     same_tokens = tokens == peer_generate(peer, NEW_TOKENS)
     start = time.perf_counter()
     peer_generate(peer, NEW_TOKENS + 1)
@@ -65,7 +69,7 @@ def compare(folder: str, peer: Any, dtype: str, exact: np.ndarray, kernels: bool
     error = np.abs(np.asarray(library.astype(model.logits(LONG_PROMPT), "float32")) - exact).max()
     peer_error = np.abs(peer_logits(peer).float().cpu().numpy() - exact).max()
 
-    print(f"GPT-2 in {dtype}: {compiled} kernels compiled in {seconds:.2f} s; the same greedy tokens: {same_tokens}")
+    print(f"GPT-2 in {dtype}: {compiled} kernels compiled in {seconds:.2f} s; same tokens: {same_tokens}")
     print(f"  largest error of the logits: {error:.1e}, transformers {peer_error:.1e}")
     speed = generate().decode_tokens_per_s
     print(f"  decoding: {speed:.0f} tokens/s, transformers {NEW_TOKENS / peer_seconds:.0f}")

@@ -8,13 +8,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from nvrtc import compile_source, needs_nvrtc
 
 import frit
+from nvrtc import compile_source, needs_nvrtc
 
 ROOT = Path(__file__).resolve().parents[2]
 STAND_IN = ROOT / "build/stand-in"
-needs_stand_in = pytest.mark.skipif(not STAND_IN.exists(), reason="the stand-in for CUDA is built with GCC alone")
+needs_stand_in = pytest.mark.skipif(
+    not STAND_IN.exists(), reason="the stand-in for CUDA is built with GCC alone"
+)
 
 
 def on_stand_in(*arguments, **settings):
@@ -69,7 +71,9 @@ def test_a_layer_norm_reads_its_row_once_in_128_bit_accesses_and_divides_no_inde
 
 @needs_stand_in
 def test_the_runtime_keeps_the_drivers_rules():
-    on_stand_in("-m", "pytest", "tests/cuda/test_runtime.py", STAND_IN_GPUS="2", STAND_IN_MEMORY=str(64 << 20))
+    on_stand_in(
+        "-m", "pytest", "tests/cuda/test_runtime.py", STAND_IN_GPUS="2", STAND_IN_MEMORY=str(64 << 20)
+    )
 
 
 @needs_stand_in
@@ -85,7 +89,9 @@ def test_random_programs_agree_with_the_reference():
 
 @needs_stand_in
 def test_a_second_process_finds_its_kernels_on_the_disk(tmp_path):
-    program = "import frit; frit.eval(frit.arange(3, device='cuda') * 2); print(frit.stats()['kernels_compiled'])"
+    program = (
+        "import frit; frit.eval(frit.arange(3, device='cuda') * 2); print(frit.stats()['kernels_compiled'])"
+    )
     assert [on_stand_in("-c", program, FRIT_CACHE_DIR=str(tmp_path)) for _ in range(2)] == ["1\n", "0\n"]
 
 

@@ -20,7 +20,7 @@ def launches():
 
 
 def test_eval_computes_every_tensor_of_its_trees():
-    x = frit.asarray([1.0, 2.0], device="cpu")
+    x = frit.asarray([1.0, 2.0])
     tree = {"a": [x + 1, None, "text"], "b": Pair(frit.sum(x), (x * 3,))}
     before = launches()
     assert frit.explain(tree) != ""

@@ -42,7 +42,9 @@ def test_a_stored_view_is_read_at_any_offset(device, offset):
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32"])
-@pytest.mark.parametrize(("shape", "axes"), [((300, 500), (1, 0)), ((33, 5, 71), (2, 1, 0)), ((6, 9, 4, 16), (0, 2, 1, 3))])
+@pytest.mark.parametrize(
+    ("shape", "axes"), [((300, 500), (1, 0)), ((33, 5, 71), (2, 1, 0)), ((6, 9, 4, 16), (0, 2, 1, 3))]
+)
 def test_transposition(device, shape, axes, dtype):
     x = whole(*shape, dtype=dtype)
     y = np.ascontiguousarray(x.transpose(axes))
