@@ -100,3 +100,24 @@ def test_scatters_take_repeats_in_order(device, count, size, rest):
     tensor[frit.asarray(indices)] = frit.asarray(updates)
     check(tensor, replaced)
     check(frit.index_add(frit.asarray(base), frit.asarray(indices), frit.asarray(updates), axis=0), added)
+
+
+def test_scatters_with_other_indices_in_each_row(device):
+    indices, updates = np.random.default_rng(0).integers(40, size=(3, 100, 4)), whole(3, 100, 4)
+    expected = np.zeros((3, 40, 4), np.float32)
+    np.add.at(expected, (np.arange(3)[:, None, None], indices, np.arange(4)), updates)
+    check(frit.scatter_add(frit.zeros((3, 40, 4)), frit.asarray(indices), frit.asarray(updates), 1), expected)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_indices_past_32_bits(device, axis):
+    def far_apart():
+        return frit.reshape(frit.arange(6000 << 30)[:: 1 << 30], (3, 2000)) + frit.asarray(x)
+
+    x = whole(3, 2000, dtype=np.int64)
+    expected = (np.arange(6000) << 30).reshape(3, 2000) + x
+    check(far_apart(), expected)
+    check(frit.sum(far_apart(), axis=axis), expected.sum(axis))
+    check(frit.cumulative_sum(far_apart(), axis=axis), expected.cumsum(axis))
+    reverse = frit.flip(frit.arange(x.shape[axis]))
+    check(frit.index_add(frit.asarray(x), reverse, far_apart(), axis=axis), x + np.flip(expected, axis))
