@@ -38,7 +38,8 @@ std::vector<std::int64_t> nest_sizes(const std::vector<std::int64_t>& units,
                                      std::initializer_list<std::int64_t> own) {
   std::vector<std::int64_t> sizes;
   for (const std::int64_t divisor : units) {
-    const int shift = 31 + std::min<int>(std::bit_width(static_cast<std::uint64_t>(divisor - 1)), 31);
+    const int shift =
+        31 + std::min(std::countr_zero(static_cast<std::uint64_t>(ceil_power_of_two(divisor))), 31);
     sizes.insert(sizes.end(), {divisor, ceil_divide(std::int64_t{1} << shift, divisor), shift});
   }
   sizes.insert(sizes.end(), own);
