@@ -78,6 +78,7 @@ concept MatmulElement = IntElement<T> || FloatElement<T>;
 /// The dtype of the host type `T`.
 template <Element T>
 inline constexpr DType dtype_of = []() -> DType {
+  // NOLINTNEXTLINE(bugprone-branch-clone): it takes the discarded branches for copies.
   if constexpr (std::same_as<T, bool>) {
     return bool_;
   } else if constexpr (IntElement<T> && std::is_signed_v<T>) {

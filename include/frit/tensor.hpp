@@ -174,6 +174,7 @@ class Selection : public Tensor {
   Selection(const Selection&) = default;
 
   void operator=(const Operand& value) &&;
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): `whole_` is not owned.
   void operator=(const Selection& value) && { std::move(*this) = Operand(value); }
   void operator+=(const Operand& value) &&;
   void operator-=(const Operand& value) &&;
@@ -181,6 +182,7 @@ class Selection : public Tensor {
   void operator/=(const Operand& value) &&;
   /// Once it has a name it is a tensor like any other, and this rebinds it alone.
   Selection& operator=(const Tensor& value) &;
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment)
   Selection& operator=(const Selection& value) & { return *this = static_cast<const Tensor&>(value); }
 
  private:

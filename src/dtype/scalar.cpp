@@ -36,7 +36,7 @@ void write_low_bytes(void* address, std::uint64_t word, DType dtype) noexcept {
 std::uint64_t saturate(double value, DType dtype) noexcept {
   const int digits = dtype.facts().digits;
   const std::uint64_t max = ~std::uint64_t{0} >> (64 - digits);
-  const double limit = static_cast<double>(max / 2 + 1) * 2;
+  const double limit = std::ldexp(1.0, digits);
   if (std::isnan(value)) return 0;
   if (value >= limit) return max;
   if (dtype.is_unsigned_int()) return value <= 0 ? 0 : static_cast<std::uint64_t>(value);

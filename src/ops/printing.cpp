@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <numeric>
 #include <ostream>
 
 #include "ops/support.hpp"
@@ -156,8 +157,8 @@ class Printer {
   std::vector<std::int64_t> shown(std::size_t axis) const {
     const std::int64_t size = view_.shape[axis];
     const bool shortened = element_count(view_.shape) > most_elements && size > 2 * edge_items;
-    std::vector<std::int64_t> positions;
-    for (std::int64_t i = 0; i < (shortened ? edge_items : size); ++i) positions.push_back(i);
+    std::vector<std::int64_t> positions(shortened ? edge_items : size);
+    std::iota(positions.begin(), positions.end(), 0);
     if (shortened) positions.push_back(gap);
     for (std::int64_t i = size - edge_items; shortened && i < size; ++i) positions.push_back(i);
     return positions;

@@ -1,4 +1,4 @@
-"""Complex arithmetic and functions, which frit composes from real ones, against the C library's through NumPy."""
+"""Complex arithmetic and functions, which frit composes from real ones, against NumPy's."""
 
 import itertools
 

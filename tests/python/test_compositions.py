@@ -1,4 +1,4 @@
-"""The operations that frit composes from many primitives, against NumPy on whole numbers, which sum exactly."""
+"""Operations composed of many primitives, against NumPy on whole numbers, which sum exactly."""
 
 import numpy as np
 import pytest

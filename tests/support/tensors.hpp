@@ -23,16 +23,18 @@ class OnEachDevice : public testing::TestWithParam<std::string> {
   void SetUp() override { set_default_device(GetParam()); }
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument names a class.
 #define FRIT_DEVICE_SUITE(Suite)              \
   class Suite : public test::OnEachDevice {}; \
   INSTANTIATE_TEST_SUITE_P(Devices, Suite, testing::ValuesIn(Suite::names()))
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// The elements of a real tensor.
 inline std::vector<double> values(const Tensor& x) { return astype(x, float64).to_vector<double>(); }
 
 /// Matches `values` to within `tolerance`, and NaN to NaN.
-inline auto are(std::vector<double> expected, double tolerance = 0) {
-  return testing::Pointwise(testing::NanSensitiveDoubleNear(tolerance), std::move(expected));
+inline auto are(const std::vector<double>& expected, double tolerance = 0) {
+  return testing::Pointwise(testing::NanSensitiveDoubleNear(tolerance), expected);
 }
 
 /// Matches a function that throws an `Error` with `text` in its message.
