@@ -12,8 +12,6 @@
 #include "frit/io.hpp"
 #include "frit/models.hpp"
 #include "frit/nn.hpp"
-#include "frit/nn/convolution.hpp"
-#include "frit/nn/functions.hpp"
 #include "frit/ops.hpp"
 #include "frit/random.hpp"
 #include "frit/scalar.hpp"

@@ -2,6 +2,5 @@
 
 #include "frit/models/generation.hpp"
 #include "frit/models/gpt2.hpp"
-#include "frit/models/key_value_cache.hpp"
 #include "frit/models/language_model.hpp"
 #include "frit/models/load_options.hpp"

@@ -1,9 +1,15 @@
 #pragma once
 
+#include "frit/nn/attention.hpp"
+#include "frit/nn/convolution.hpp"
+#include "frit/nn/convolution_layers.hpp"
 #include "frit/nn/dropout.hpp"
 #include "frit/nn/functions.hpp"
 #include "frit/nn/init.hpp"
+#include "frit/nn/key_value_cache.hpp"
 #include "frit/nn/linear.hpp"
+#include "frit/nn/losses.hpp"
 #include "frit/nn/mode.hpp"
 #include "frit/nn/normalization.hpp"
 #include "frit/nn/parameters.hpp"
+#include "frit/nn/recurrent.hpp"

@@ -1,3 +1,4 @@
 """Pretrained models, and generating text with them."""
 
 from frit._frit._models import *
+from frit._frit._nn import KeyValueCache

@@ -244,14 +244,6 @@ void bind_language_model(nb::module_ module) {
                                     "text tokens prompt_tokens stop_reason prefill_seconds decode_seconds "
                                     "prefill_tokens_per_s decode_tokens_per_s");
 
-  nb::class_<KeyValueCache> cache(module, "KeyValueCache", nb::is_final(),
-                                  "What one request has seen so far.");
-  cache.attr("__module__") = "frit.models";
-  cache.def(nb::init<std::int64_t>(), nb::arg("capacity"));
-  cache.def_prop_ro("capacity", &KeyValueCache::capacity);
-  cache.def_prop_ro("length", &KeyValueCache::length);
-  cache.def("__copy__", [](const KeyValueCache& self) { return self; });
-
   nb::class_<LanguageModel> type(module, "LanguageModel", nb::is_final(), "A network with its tokenizer.");
   type.attr("__module__") = "frit.models";
   type.def_static(

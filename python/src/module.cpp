@@ -21,7 +21,10 @@ NB_MODULE(_frit, module) {
   bind_evaluation(module);
   bind_tracing(module);
   bind_gradients(module);
-  bind_nn(module.def_submodule("_nn"));
+  const nb::module_ nn = module.def_submodule("_nn");
+  bind_nn(nn);
+  bind_layers(nn);
+  bind_losses(nn);
   bind_random(module.def_submodule("_random"));
 #if FRIT_MODELS
   bind_models(module);

@@ -30,6 +30,8 @@ void bind_evaluation(nb::module_& module);
 void bind_tracing(nb::module_& module);
 void bind_gradients(nb::module_& module);
 void bind_nn(nb::handle module);
+void bind_layers(nb::module_ module);
+void bind_losses(nb::handle module);
 void bind_random(nb::handle module);
 /// Files, tokenizers, the hub and models: what `FRIT_MODELS` builds.
 void bind_models(nb::module_& module);

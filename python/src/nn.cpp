@@ -45,8 +45,6 @@ void bind_nn(nb::handle module) {
          "`length` is "
          "how many keys of a cache are in use.",
          attention);
-  define(module, "cross_entropy(logits, labels)", "The mean of `-log_softmax(logits)` at the labels.",
-         nn::cross_entropy);
 }
 
 }  // namespace frit::python

@@ -55,7 +55,10 @@ std::string TreePath::str() const {
     step.remove_prefix(step.find_first_not_of(' '));
     step = step.substr(0, step.find_first_of(" ,"));
   }
-  const std::string prefix = parent_->parent_ == nullptr ? "" : parent_->str() + ".";
+  std::string prefix = parent_->str();
+  // A field without a name adds no step.
+  if (step.empty() && !text_.empty()) return prefix;
+  if (!prefix.empty()) prefix += '.';
   return position_ && step.empty() ? detail::text(prefix, *position_) : detail::text(prefix, step);
 }
 

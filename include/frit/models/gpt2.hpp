@@ -4,12 +4,14 @@
 #include <string>
 #include <vector>
 
-#include "frit/models/key_value_cache.hpp"
 #include "frit/models/load_options.hpp"
+#include "frit/nn/key_value_cache.hpp"
 #include "frit/tensor.hpp"
 #include "frit/tree.hpp"
 
 namespace frit::models {
+
+using nn::KeyValueCache;
 
 /// GPT-2 and its kin. Tensors have the names and layouts of the published checkpoints, so `save` writes a
 /// file that `transformers` reads.

@@ -9,13 +9,15 @@
 #include <vector>
 
 #include "frit/models/generation.hpp"
-#include "frit/models/key_value_cache.hpp"
 #include "frit/models/load_options.hpp"
+#include "frit/nn/key_value_cache.hpp"
 #include "frit/tensor.hpp"
 #include "frit/tokenizer.hpp"
 #include "frit/tree.hpp"
 
 namespace frit::models {
+
+using nn::KeyValueCache;
 
 /// A tree of weights that predicts each token from those before it. `Gpt2` documents the members.
 template <class Network>

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "frit/tensor.hpp"
+#include "frit/tree.hpp"
 
 /// Convolution, pooling and resizing, by PyTorch's rules. An image is [batch, channels, spatial axes...], and
 /// only `interpolate` needs the batch axis. Half types compute in f32 and round once.
@@ -21,6 +21,7 @@ struct PerAxis {
   PerAxis(Shape each) : numbers(std::move(each)) {}
 
   Shape numbers;
+  FRIT_FIELDS(numbers)
 };
 
 struct ConvolutionOptions {
@@ -31,6 +32,7 @@ struct ConvolutionOptions {
   std::int64_t groups = 1;
   /// Pads so that the result is as large as the image, in place of `padding`. The stride must be 1.
   bool same = false;
+  FRIT_FIELDS(stride, padding, dilation, groups, same)
 };
 
 /// The cross-correlation of `x` with `weight`, which is [filters, channels / groups, taps...], plus `bias`,
@@ -48,6 +50,7 @@ struct TransposedConvolutionOptions {
   PerAxis output_padding = 0;  ///< Positions added to its far end: less than the stride or the dilation.
   PerAxis dilation = 1;
   std::int64_t groups = 1;
+  FRIT_FIELDS(stride, padding, output_padding, dilation, groups)
 };
 
 /// The transpose of a convolution, plus `bias`. `weight` is [channels, filters / groups, taps...].

@@ -1,9 +1,9 @@
-#include "frit/models/key_value_cache.hpp"
+#include "frit/nn/key_value_cache.hpp"
 
 #include "frit/nn/functions.hpp"
 #include "frit/ops.hpp"
 
-namespace frit::models {
+namespace frit::nn {
 namespace {
 
 constexpr int position_axis = 2;
@@ -44,8 +44,8 @@ Tensor KeyValueCache::attend(std::size_t layer, const Tensor& queries, const Ten
 
   held.keys = update_slice(held.keys, keys, position_axis, length_);
   held.values = update_slice(held.values, values, position_axis, length_);
-  return nn::attention(queries, held.keys, held.values,
-                       {.causal = true, .scale = scale, .length = length_ + count});
+  return attention(queries, held.keys, held.values,
+                   {.causal = true, .scale = scale, .length = length_ + count});
 }
 
 void KeyValueCache::advance(std::int64_t count) {
@@ -53,4 +53,4 @@ void KeyValueCache::advance(std::int64_t count) {
   length_ += count;
 }
 
-}  // namespace frit::models
+}  // namespace frit::nn

@@ -8,7 +8,7 @@
 #include "frit/tensor.hpp"
 #include "frit/tree.hpp"
 
-namespace frit::models {
+namespace frit::nn {
 
 /// The keys and values of the positions that one request has seen. Its tensors keep one shape and are updated
 /// in place, so that every step runs the same plan. A copy goes its own way from the same past.
@@ -44,4 +44,4 @@ class KeyValueCache {
   FRIT_FIELDS(layers_, capacity_, length_)
 };
 
-}  // namespace frit::models
+}  // namespace frit::nn
