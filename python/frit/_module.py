@@ -1,15 +1,70 @@
 """The base of models."""
 
-from frit._frit import _set_module_type
+from __future__ import annotations
+
+from frit._frit import _set_module_type, asarray, isdtype
+
+TYPE_CHECKING = False  # Importing `typing` would take longer than importing frit.
+if TYPE_CHECKING:
+    from typing import Any, Self
 
 
 class Module:
-    """A tree of its attributes. Its floating-point tensors are trained, but for those named below."""
+    """A tree of its attributes. Its floating-point tensors are trained, but for those named below.
+
+    Its methods change it in place and give it back. They import what they need, since trees know of modules.
+    """
 
     # Attributes that are not trained, with everything in them.
     _frozen: frozenset[str] = frozenset()
     # Attributes that are not trained, and that the module assigns to as it runs, such as a running mean.
     _state: frozenset[str] = frozenset()
+    training = True
+
+    def train(self, training: bool = True) -> Self:
+        """Sets `training` here and in every module within."""
+        from frit._trees import modules
+
+        for module in list(modules(self)):
+            # One mode has one outline, so that a compiled function is not traced again on the way back.
+            vars(module).pop("training", None)
+            if module.training != training:
+                module.training = training
+        return self
+
+    def eval(self) -> Self:
+        """The same as `train(False)`."""
+        return self.train(False)
+
+    def freeze(self, pattern: str = "*") -> Self:
+        """Stops training the parameters for which `path_matches`. It is an error if there are none."""
+        from frit._freezing import set_frozen
+
+        set_frozen(self, pattern, True)
+        return self
+
+    def unfreeze(self, pattern: str = "*") -> Self:
+        """Trains the parameters that match again."""
+        from frit._freezing import set_frozen
+
+        set_frozen(self, pattern, False)
+        return self
+
+    def count_trainable(self) -> int:
+        """How many of its numbers are trained."""
+        from frit._trees import is_inexact, walk
+
+        return sum(leaf.size for _, leaf, trained in walk(self) if trained and is_inexact(leaf))
+
+    def to(self, dtype: Any = None, device: Any = None) -> Self:
+        """Converts its real floating-point tensors to `dtype`, and moves all its tensors to `device`."""
+        from frit._trees import tree_map, write_back
+
+        def converted(leaf: Any) -> Any:
+            return asarray(leaf, dtype=dtype if isdtype(leaf.dtype, "real floating") else None, device=device)
+
+        write_back(self, tree_map(converted, self))
+        return self
 
 
 _set_module_type(Module)

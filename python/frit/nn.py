@@ -1,4 +1,20 @@
-"""The functions of neural networks, in PyTorch's layouts."""
+"""The layers and functions of neural networks, with PyTorch's names and layouts."""
 
+from frit._attention import GroupedQueryAttention, MultiheadAttention, TransformerBlock
 from frit._frit._nn import *
+from frit._layers import (
+    Conv1d,
+    Conv2d,
+    Conv3d,
+    ConvTranspose1d,
+    ConvTranspose2d,
+    ConvTranspose3d,
+    Dropout,
+    Embedding,
+    Linear,
+    LoRA,
+    Sequential,
+)
 from frit._module import Module
+from frit._normalization import BatchNorm, GroupNorm, LayerNorm, RMSNorm
+from frit._recurrent import GRU, LSTM
