@@ -15,8 +15,8 @@ step_build() {
 # What is left out needs the network, the program or the cpu back end, and computes nothing on a GPU.
 step_tests() {
   local name ignored=()
-  for name in cuda hub package program tokenizer; do ignored+=("--ignore=tests/python/test_$name.py"); done
-  "$python" -m pytest -n "$(nproc)" --tb=short "${ignored[@]}" -k "not distilgpt2 and not openai and not [reference" "$@"
+  for name in cuda cuda_templates_on_host hub package program tokenizer; do ignored+=("--ignore=tests/python/test_$name.py"); done
+  "$python" -m pytest -n "$(nproc)" --tb=short "${ignored[@]}" -k "not distilgpt2 and not openai and not [reference and not -reference" "$@"
 }
 
 step_sanitizer() {
