@@ -4,6 +4,7 @@
 #include <numbers>
 #include <random>
 
+#include "frit/generator.hpp"
 #include "ops/generator.hpp"
 #include "ops/support.hpp"
 
@@ -18,10 +19,7 @@ enum class Stream : std::uint64_t { first_draw, second_draw, split, generator };
 
 constexpr std::uint64_t first_counter(Stream stream) { return static_cast<std::uint64_t>(stream) << 62; }
 
-struct Generator {
-  std::uint64_t seed;
-  std::uint64_t keys_given = 0;
-};
+using Generator = GeneratorState;
 
 Generator& generator() {
   thread_local Generator state = [] {
@@ -116,6 +114,9 @@ DType integer_option(Name name, const Options& options, Device device, std::int6
 }  // namespace
 
 void seed(std::uint64_t seed) { generator() = {seed}; }
+
+GeneratorState generator_state() { return generator(); }
+void set_generator_state(GeneratorState state) { generator() = state; }
 
 Tensor key(std::uint64_t seed, std::optional<Device> device) { return asarray(seed, uint64, device); }
 

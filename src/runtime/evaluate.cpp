@@ -19,7 +19,19 @@ using graph::Value;
 
 // Laziness ends where a chain of pending nodes is this long, or pins this many bytes.
 constexpr int most_depth = 8192;
+constexpr int most_tally_depth = 32;
 constexpr std::int64_t most_pinned_bytes = std::int64_t{4} << 30;
+
+// Whether a new node adds one more number, such as a step's loss, to a running total. Nothing is gained by leaving a long
+// one pending, and each number holds a buffer.
+bool is_tally(const Node& node) {
+  const auto is_sum = [](const Node* one) {
+    return one->operation.primitive == graph::Primitive::elementwise && one->operation.op == graph::ScalarOp::add;
+  };
+  const auto is_ready = [](const Node* one) { return one->stored() || one->depth <= 2 || one->operation.primitive == graph::Primitive::result; };
+  if (!node.shape().empty() || !is_sum(&node) || graph::Observer::innermost() != nullptr) return false;
+  return std::ranges::any_of(node.inputs, is_sum) && std::ranges::any_of(node.inputs, is_ready);
+}
 
 // What evaluations share. `graph_mutex` guards it.
 struct Shared {
@@ -204,7 +216,8 @@ Value contiguous(const Value& value) {
 }
 
 void bound_pending(const Value& value) {
-  if (value->depth < most_depth && value->pinned_bytes < most_pinned_bytes) return;
+  if (value->depth < most_tally_depth && value->pinned_bytes < most_pinned_bytes) return;
+  if (value->depth < most_depth && value->pinned_bytes < most_pinned_bytes && !is_tally(*value.get())) return;
   if (!value->traced && !graph::is_view(value->operation.primitive)) evaluate({&value, 1});
 }
 

@@ -123,9 +123,11 @@ class MemoryPlanner {
     return -1;
   }
 
-  // An output outlives the plan, so it does not take a slot that is much too large for it.
+  // A value does not hold on to a slot that is much too large for it; least of all an output, which outlives
+  // the plan.
   bool fits(int entry, std::int64_t slot_bytes) const {
-    return !is_output_[entry] || slot_bytes <= tape_[entry].bytes() + tape_[entry].bytes() / 4;
+    const std::int64_t bytes = tape_[entry].bytes();
+    return slot_bytes <= (is_output_[entry] ? bytes + bytes / 4 : 4 * bytes);
   }
 
   int take_slot(int entry) {

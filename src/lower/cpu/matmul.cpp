@@ -233,7 +233,10 @@ Lowering lower_matmul(const Fusion& fusion, const Target& target, int threads) {
   down = ceil_divide(rows, height);
   across = ceil_divide(columns, width);
 
-  const Scratch<std::int64_t> scratch(variant, wide, tile.width(), height, width, slab, 0);
+  // The sums come last in scratch, and with one slab only a strip of them is used.
+  const Scratch<std::int64_t> scratch(variant, wide, tile.width(),
+                                      slabs == 1 ? std::min<std::int64_t>(height, variant.strip()) : height,
+                                      width, slab, 0);
   const std::int64_t blocks = batches * across * down;
   const auto launch = [&](Phase phase, std::int64_t tasks) {
     variant.phase = phase;

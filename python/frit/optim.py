@@ -1,0 +1,198 @@
+"""Optimizers with PyTorch's formulas and defaults, and schedules. A step is one pass over each parameter, in place."""
+
+from __future__ import annotations
+
+from frit._frit import submit
+from frit._frit._training import (
+    Settings,
+    cosine_decay,
+    global_norm,
+    learning_rate,
+    linear_schedule,
+    step_decay,
+    warmup,
+)
+from frit._module import Module
+from frit._trees import named_leaves
+
+TYPE_CHECKING = False  # Importing `typing` would take longer than importing frit.
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+__all__ = [
+    "SGD",
+    "Adam",
+    "AdamW",
+    "Muon",
+    "Optimizer",
+    "RMSprop",
+    "cosine_decay",
+    "global_norm",
+    "linear_schedule",
+    "step_decay",
+    "warmup",
+]
+
+_KINDS = ["sgd", "adam", "adamw", "rmsprop", "muon"]
+
+
+class Optimizer(Module):
+    """What the optimizers share. It is a tree, so it can be saved, and passed to a compiled step.
+
+    Each takes these keywords too. `groups`: dicts with a shell `pattern` for parameters' paths, and an `lr_scale`
+    or `weight_decay` for those. `max_grad_norm`: a bound on the gradients' joint norm. `accumulate`: how many calls
+    of `step` make one update. `master_weights`: whether half parameters are updated through f32 copies.
+    `loss_scale` and `growth_interval`: dynamic loss scaling, for f16; see `scaled`.
+    """
+
+    _frozen = frozenset({"state"})
+
+    def __init__(
+        self,
+        kind: str,
+        lr: float,
+        rule: dict[str, Any],
+        *,
+        groups: Sequence[dict[str, Any]] = (),
+        max_grad_norm: float | None = None,
+        accumulate: int = 1,
+        master_weights: bool = True,
+        loss_scale: float | None = None,
+        growth_interval: int = 2000,
+    ) -> None:
+        for group in groups:
+            if "pattern" not in group or set(group) - {"pattern", "lr_scale", "weight_decay"}:
+                raise ValueError(
+                    f"a group has a pattern, and may have lr_scale and weight_decay; got {list(group)}"
+                )
+        options = {"groups": groups, "max_grad_norm": max_grad_norm, "accumulate": accumulate}
+        scaling = {
+            "master_weights": master_weights,
+            "loss_scale": loss_scale,
+            "growth_interval": growth_interval,
+        }
+        self._settings = Settings(_KINDS.index(kind), {**rule, **options, **scaling})
+        self.state = self._settings.first_state(lr)
+
+    def step(self, model: Any, grads: Any) -> None:
+        """Rebinds each tensor of `model` that has a gradient in `grads`, and starts that work."""
+        self.state = self._settings.step(named_leaves(model), named_leaves(grads), self.state)
+        submit(model, self.state)
+
+    def set_lr(self, lr: float) -> None:
+        """Changes the learning rate. Nothing is compiled or traced again."""
+        self.state["lr"] = learning_rate(lr)
+
+    def lr(self) -> float:
+        """The learning rate."""
+        return float(self.state["lr"])
+
+    def steps(self) -> int:
+        """The updates made so far."""
+        return int(self.state["steps"])
+
+    def scaled(self, loss: Any) -> Any:
+        """`loss` times the loss scale, which `step` divides out again."""
+        return loss * self.state["loss_scale"].to_device(loss.device) if "loss_scale" in self.state else loss
+
+
+class SGD(Optimizer):
+    """Gradient descent, with momentum if asked."""
+
+    def __init__(
+        self,
+        lr: float = 1e-3,
+        momentum: float = 0,
+        dampening: float = 0,
+        weight_decay: float = 0,
+        nesterov: bool = False,
+        **options: Any,
+    ) -> None:
+        rule = {
+            "momentum": momentum,
+            "dampening": dampening,
+            "weight_decay": weight_decay,
+            "nesterov": nesterov,
+        }
+        super().__init__("sgd", lr, rule, **options)
+
+
+def _adam(beta1: float, beta2: float, eps: float, weight_decay: float, amsgrad: bool) -> dict[str, Any]:
+    return {
+        "momentum": beta1,
+        "square_decay": beta2,
+        "eps": eps,
+        "weight_decay": weight_decay,
+        "amsgrad": amsgrad,
+    }
+
+
+class Adam(Optimizer):
+    """Adam, whose weight decay is added to the gradient."""
+
+    def __init__(
+        self,
+        lr: float = 1e-3,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        amsgrad: bool = False,
+        **options: Any,
+    ) -> None:
+        super().__init__("adam", lr, _adam(beta1, beta2, eps, weight_decay, amsgrad), **options)
+
+
+class AdamW(Optimizer):
+    """Adam, with weight decay that shrinks the parameters directly."""
+
+    def __init__(
+        self,
+        lr: float = 1e-3,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        eps: float = 1e-8,
+        weight_decay: float = 0.01,
+        amsgrad: bool = False,
+        **options: Any,
+    ) -> None:
+        super().__init__("adamw", lr, _adam(beta1, beta2, eps, weight_decay, amsgrad), **options)
+
+
+class RMSprop(Optimizer):
+    """Steps that are divided by the running root mean square of the gradient."""
+
+    def __init__(
+        self,
+        lr: float = 1e-2,
+        alpha: float = 0.99,
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        momentum: float = 0,
+        centered: bool = False,
+        **options: Any,
+    ) -> None:
+        rule = {"square_decay": alpha, "eps": eps, "weight_decay": weight_decay, "momentum": momentum}
+        super().__init__("rmsprop", lr, {**rule, "centered": centered}, **options)
+
+
+class Muon(Optimizer):
+    """Momentum that is orthogonalised, for parameters with two axes or more. The others take AdamW's steps."""
+
+    def __init__(
+        self,
+        lr: float = 1e-3,
+        weight_decay: float = 0.1,
+        momentum: float = 0.95,
+        nesterov: bool = True,
+        ns_steps: int = 5,
+        **options: Any,
+    ) -> None:
+        rule = {
+            "weight_decay": weight_decay,
+            "momentum": momentum,
+            "nesterov": nesterov,
+            "ns_steps": ns_steps,
+        }
+        super().__init__("muon", lr, rule, **options)

@@ -1,0 +1,125 @@
+#include "frit/checkpoint.hpp"
+
+#include "frit/generator.hpp"
+#include "frit/io.hpp"
+#include "frit/ops.hpp"
+
+namespace frit::detail {
+namespace {
+
+constexpr std::int64_t format_version = 1;
+
+// The tensors whose names start with `prefix`, without it.
+NamedState part(const NamedState& all, const std::string& prefix) {
+  NamedState found;
+  for (const auto& [name, tensor] : all) {
+    if (name.starts_with(prefix)) found[name.substr(prefix.size())] = tensor;
+  }
+  return found;
+}
+
+// What is wrong with a file, gathered so that one error can say it all.
+class Faults {
+ public:
+  void compare(const std::string& prefix, const NamedState& saved, const NamedState& expected) {
+    for (const auto& [name, tensor] : expected) {
+      const auto found = saved.find(name);
+      found == saved.end() ? missing(prefix + name)
+                           : compare(prefix + name, found->second, tensor.shape(), tensor.dtype());
+    }
+    for (const auto& [name, tensor] : saved) {
+      if (!expected.contains(name)) add(extra_, prefix + name);
+    }
+  }
+  void compare(const std::string& name, const Tensor& saved, const Shape& shape, DType dtype) {
+    if (saved.shape() == shape && saved.dtype() == dtype) return;
+    add(misshapen_, text(name, " (", saved.dtype(), saved.shape(), " in the file, ", dtype, shape, " here)"));
+  }
+  void missing(const std::string& name) { add(missing_, name); }
+
+  void raise(const std::string& path) const {
+    const auto line = [](const char* label, const std::string& names) {
+      return names.empty() ? names : text("\n  ", label, ": ", names);
+    };
+    const std::string all = line("missing", missing_) + line("extra", extra_) + line("misshapen", misshapen_);
+    if (!all.empty()) fail(ErrorKind::value, "the checkpoint ", path, " does not fit:", all);
+  }
+
+ private:
+  static void add(std::string& list, const std::string& name) { list += (list.empty() ? "" : ", ") + name; }
+
+  std::string missing_, extra_, misshapen_;
+};
+
+// An optimizer makes its slots, which are named `parameter/slot`, at its first step. So they are held to the
+// model.
+void compare_optimizer(Faults& faults, const NamedState& saved, const Checkpoint& like) {
+  NamedState expected;
+  for (const auto& [name, tensor] : *like.optimizer) {
+    if (name.find('/') == std::string::npos) expected[name] = tensor;
+  }
+  for (const auto& [name, tensor] : saved) {
+    const auto parameter = like.model.find(name.substr(0, name.rfind('/')));
+    if (name.find('/') != std::string::npos && parameter != like.model.end()) {
+      expected[name] = zeros(parameter->second.shape(), tensor.dtype(), tensor.device());
+    }
+    if (name == "accumulated" && expected.contains(name)) expected[name] = tensor;  // Its length is a count.
+  }
+  faults.compare("optimizer.", saved, expected);
+}
+
+}  // namespace
+
+void write_checkpoint(const std::string& path, const Checkpoint& checkpoint) {
+  const random::GeneratorState generator = random::generator_state();
+  NamedTensors tensors = {{"frit_checkpoint_version", asarray(format_version)},
+                          {"random", asarray<std::uint64_t>({generator.seed, generator.keys_given})}};
+  for (const auto& [name, tensor] : checkpoint.model) tensors.emplace_back("model." + name, tensor);
+  for (const auto& [name, tensor] : checkpoint.optimizer.value_or(NamedState()))
+    tensors.emplace_back("optimizer." + name, tensor);
+  if (checkpoint.position)
+    tensors.emplace_back("loader",
+                         asarray<std::int64_t>({checkpoint.position->epoch, checkpoint.position->batch}));
+  save_leaves(path, std::move(tensors), {});
+}
+
+Checkpoint read_checkpoint(const std::string& path, const Checkpoint& like) {
+  const NamedState all = load(path, like.model.empty() ? Device() : like.model.begin()->second.device());
+  const auto version = all.find("frit_checkpoint_version");
+  if (version == all.end() || version->second.size() != 1 || version->second.dtype() != int64) {
+    fail(ErrorKind::value, path, " holds tensors but is no checkpoint; `load` reads it");
+  }
+  if (const auto number = version->second.item<std::int64_t>(); number != format_version) {
+    fail(ErrorKind::value, "the checkpoint ", path, " has format version ", number, ", and this frit reads ",
+         format_version);
+  }
+  Checkpoint saved{part(all, "model.")};
+  Faults faults;
+  faults.compare("model.", saved.model, like.model);
+  const auto expect_pair = [&](const std::string& name, DType dtype) {
+    all.contains(name) ? faults.compare(name, all.at(name), {2}, dtype) : faults.missing(name);
+  };
+  if (like.optimizer) {
+    compare_optimizer(faults, saved.optimizer.emplace(part(all, "optimizer.")), like);
+    expect_pair("random", uint64);
+  }
+  if (like.position) expect_pair("loader", int64);
+  faults.raise(path);
+
+  for (auto& [name, tensor] : saved.model) tensor = tensor.to(like.model.at(name).device());
+  if (like.position) {
+    const auto numbers = all.at("loader").to_vector<std::int64_t>();
+    if (numbers[0] < 0 || numbers[1] < 0 || numbers[1] >= like.position->batch) {
+      fail(ErrorKind::value, "the checkpoint ", path, " is at batch ", numbers[1], ", but the loader has ",
+           like.position->batch);
+    }
+    saved.position = {numbers[0], numbers[1]};
+  }
+  if (like.optimizer) {
+    const auto numbers = all.at("random").to_vector<std::uint64_t>();
+    random::set_generator_state({numbers[0], numbers[1]});
+  }
+  return saved;
+}
+
+}  // namespace frit::detail

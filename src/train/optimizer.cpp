@@ -1,0 +1,197 @@
+// What surrounds an update rule: accumulation, loss scaling, clipping, groups and master weights.
+
+#include <fnmatch.h>
+
+#include <cmath>
+#include <limits>
+
+#include "frit/ops.hpp"
+#include "train/rules.hpp"
+
+namespace frit {
+namespace detail {
+namespace {
+
+constexpr double unbounded = std::numeric_limits<double>::infinity();
+
+void check_setting(std::string_view name, double value, double limit = unbounded) {
+  if (value >= 0 && value < limit) return;
+  fail(ErrorKind::value, "optimizer: ", name, " must be at least 0", limit == unbounded ? "" : " and below 1",
+       ", got ", Scalar(value));
+}
+
+Tensor widened(const Tensor& x) { return astype(x, x.dtype().accumulator()); }
+
+// Adds to the sums so far. Gives whether an update is due, and then leaves their mean in `gradients`. The
+// count is the length of a tensor, so that it is saved with the rest and a compiled step is traced once for
+// each value.
+bool accumulate(std::int64_t period, NamedState& gradients, NamedState& state) {
+  const std::int64_t count = state.at("accumulated").size() + 1;
+  state["accumulated"] = zeros({count < period ? count : 0}, uint8, state.at("steps").device());
+  for (auto& [path, gradient] : gradients) {
+    const auto earlier = state.extract(path + "/sum");
+    if (earlier) gradient = earlier.mapped() + gradient;
+    count < period ? state[path + "/sum"] = gradient : gradient = gradient / period;
+  }
+  return count >= period;
+}
+
+Tensor norm_of(const NamedState& gradients) { return optim::global_norm(leaves(gradients)); }
+
+// Divides the loss scale out, and adapts it. Gives whether the gradients are finite.
+Tensor unscale(const optim::Options& options, NamedState& gradients, NamedState& state) {
+  const Tensor scale = state.at("loss_scale");
+  for (auto& [path, gradient] : gradients) gradient = gradient / scale;
+  Tensor is_finite = isfinite(norm_of(gradients));
+  const Tensor run = where(is_finite, state.at("good_steps") + 1, 0);
+  const Tensor grows = (run >= options.growth_interval) & isfinite(scale * 2);
+  state["loss_scale"] = where(is_finite, where(grows, scale * 2, scale), scale / 2);
+  state["good_steps"] = where(grows, 0, run);
+  return is_finite;
+}
+
+const optim::Group* group_of(const optim::Options& options, const std::string& path) {
+  for (const optim::Group& group : options.groups) {
+    if (fnmatch(group.pattern.c_str(), path.c_str(), 0) == 0) return &group;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+Tensor learning_rate(double lr) {
+  check_setting("lr", lr);
+  return asarray(lr, float64);
+}
+
+NamedState first_state(const UpdateRule& rule, const optim::Options& options, double lr) {
+  check_setting("weight_decay", rule.weight_decay);
+  check_setting("eps", rule.eps);
+  check_setting("momentum (beta1)", rule.momentum, 1);
+  check_setting("alpha (beta2)", rule.square_decay, 1);
+  check_setting("max_grad_norm", options.max_grad_norm.value_or(0));
+  if (rule.kind == UpdateRule::Kind::sgd && rule.nesterov && (rule.momentum == 0 || rule.dampening != 0)) {
+    fail(ErrorKind::value, "SGD: nesterov needs momentum and no dampening");
+  }
+  if (options.accumulate < 1 || options.growth_interval < 1 || !(options.loss_scale.value_or(1) > 0)) {
+    fail(ErrorKind::value, "optimizer: accumulate, growth_interval and loss_scale must be positive");
+  }
+  NamedState state = {{"lr", learning_rate(lr)}, {"steps", zeros({}, int64)}};
+  if (options.accumulate > 1) state["accumulated"] = zeros({0}, uint8);
+  if (options.loss_scale)
+    state.insert({{"loss_scale", asarray(*options.loss_scale, float32)}, {"good_steps", zeros({}, int64)}});
+  return state;
+}
+
+Tensor scaled_loss(const NamedState& state, const Tensor& loss) {
+  const auto found = state.find("loss_scale");
+  return found == state.end() ? loss : loss * found->second.to(loss.device());
+}
+
+NamedState take_step(const UpdateRule& rule, const optim::Options& options, const NamedState& parameters,
+                     const NamedState& given, NamedState& old_state) {
+  NamedState gradients;
+  for (const auto& [path, gradient] : given) {
+    const auto found = parameters.find(path);
+    if (found == parameters.end())
+      fail(ErrorKind::value, "step: a gradient for ", path, ", which the model lacks");
+    if (found->second.shape() != gradient.shape()) {
+      fail(ErrorKind::value, "step: a gradient of shape ", gradient.shape(), " for ", path, " of shape ",
+           found->second.shape());
+    }
+    gradients[path] = astype(gradient, found->second.dtype().accumulator());
+  }
+  if (gradients.empty()) return {};
+  NamedState state = old_state;  // So that an error changes nothing.
+  for (auto& [name, tensor] : state) tensor = tensor.to(gradients.begin()->second.device());
+  NamedState updated;
+  if (options.accumulate == 1 || accumulate(options.accumulate, gradients, state)) {
+    const Tensor is_good = options.loss_scale ? unscale(options, gradients, state) : Tensor();
+    if (options.max_grad_norm) {
+      const Tensor factor = minimum(*options.max_grad_norm / (norm_of(gradients) + 1e-6), 1);
+      for (auto& [path, gradient] : gradients) gradient = gradient * astype(factor, gradient.dtype().real());
+    }
+    NamedState written = {{"steps", state.at("steps") + 1}};
+    const Tensor step = astype(written["steps"], float64);
+    for (const auto& [path, gradient] : gradients) {
+      const Tensor& parameter = parameters.at(path);
+      const optim::Group* group = group_of(options, path);
+      UpdateRule own = rule;
+      if (group != nullptr) own.weight_decay = group->weight_decay.value_or(rule.weight_decay);
+      const bool has_master = options.master_weights && parameter.dtype().size_in_bytes() < 4;
+      if (has_master) state.try_emplace(path + "/master", widened(parameter));
+      const Tensor rate = group != nullptr ? state.at("lr") * group->lr_scale : state.at("lr");
+      const Tensor weight =
+          train::Update(path, state, written, rate, step)
+              .apply(own, has_master ? state.at(path + "/master") : widened(parameter), gradient);
+      if (has_master) written[path + "/master"] = weight;
+      const Tensor rounded = astype(weight, parameter.dtype());
+      updated[path] = is_good.defined() ? where(is_good, rounded, parameter) : rounded;
+    }
+    for (auto& [name, tensor] : written) {
+      Tensor& slot = state[name];
+      slot = is_good.defined() ? where(is_good, tensor, slot.defined() ? slot : zeros_like(tensor)) : tensor;
+    }
+  }
+  old_state = std::move(state);
+  return updated;
+}
+
+}  // namespace detail
+
+namespace optim {
+
+using Kind = detail::UpdateRule::Kind;
+
+SGD::SGD(const SGDOptions& settings, Options options)
+    : Optimizer({.kind = Kind::sgd,
+                 .weight_decay = settings.weight_decay,
+                 .momentum = settings.momentum,
+                 .dampening = settings.dampening,
+                 .nesterov = settings.nesterov},
+                std::move(options), settings.lr) {}
+
+template <class Settings>
+static detail::UpdateRule adam_rule(Kind kind, const Settings& settings) {
+  return {.kind = kind,
+          .weight_decay = settings.weight_decay,
+          .momentum = settings.beta1,
+          .square_decay = settings.beta2,
+          .eps = settings.eps,
+          .amsgrad = settings.amsgrad};
+}
+
+Adam::Adam(const AdamOptions& settings, Options options)
+    : Optimizer(adam_rule(Kind::adam, settings), std::move(options), settings.lr) {}
+
+AdamW::AdamW(const AdamWOptions& settings, Options options)
+    : Optimizer(adam_rule(Kind::adamw, settings), std::move(options), settings.lr) {}
+
+RMSprop::RMSprop(const RMSpropOptions& settings, Options options)
+    : Optimizer({.kind = Kind::rmsprop,
+                 .weight_decay = settings.weight_decay,
+                 .momentum = settings.momentum,
+                 .square_decay = settings.alpha,
+                 .eps = settings.eps,
+                 .centered = settings.centered},
+                std::move(options), settings.lr) {}
+
+Muon::Muon(const MuonOptions& settings, Options options)
+    : Optimizer({.kind = Kind::muon,
+                 .weight_decay = settings.weight_decay,
+                 .momentum = settings.momentum,
+                 .nesterov = settings.nesterov,
+                 .orthogonalising_steps = settings.ns_steps},
+                std::move(options), settings.lr) {}
+
+Tensor global_norm(std::span<const Tensor> tensors) {
+  Tensor total;
+  for (const Tensor& tensor : tensors) {
+    const Tensor part = sum(square(abs(detail::widened(tensor))));
+    total = total.defined() ? total + part : part;
+  }
+  return total.defined() ? sqrt(total) : zeros({});
+}
+
+}  // namespace optim
+}  // namespace frit
