@@ -38,7 +38,7 @@ std::optional<Scalar> find_number(const Argument& argument, std::optional<DType>
 template <class T>
 struct As {};
 
-inline const Argument& read(const Argument& argument, As<Argument>) { return argument; }
+inline Argument read(const Argument& argument, As<Argument>) { return argument; }
 Tensor& read(const Argument& argument, As<Tensor>);
 Operand read(const Argument& argument, As<Operand>);
 Scalar read(const Argument& argument, As<Scalar>);
@@ -86,9 +86,9 @@ nb::object to_python(T number) {
 }
 
 template <class T>
-nb::object to_python(std::vector<T> items) {
+nb::object to_python(const std::vector<T>& items) {
   nb::list list;
-  for (T& item : items) list.append(to_python(std::move(item)));
+  for (const T& item : items) list.append(to_python(item));
   return list;
 }
 

@@ -131,13 +131,12 @@ nb::object export_dlpack(const Tensor& self, const Argument& stream, const std::
                          const std::optional<Shape>& device, std::optional<bool> copy) {
   if (!stream.object.is_none()) detail::fail(ErrorKind::value, "__dlpack__: host memory takes no stream");
   if (device && *device != Shape{host_device, 0}) refuse("__dlpack__: cannot export to the device ", *device);
-  const Tensor tensor = self;
   HostView view;
-  if (copy != true) view = without_gil([&] { return tensor.host_view(); });
+  if (copy != true) view = without_gil(&Tensor::host_view, self);
   const bool copied = copy == true || !can_share(view, copy == false);
   if (copied) {
     if (copy == false) refuse("__dlpack__: a reversed or unaligned tensor needs a copy, and copy=False");
-    const auto buffer = std::make_shared<HostBuffer>(without_gil([&] { return tensor.to_host(); }));
+    const auto buffer = std::make_shared<HostBuffer>(without_gil(&Tensor::to_host, self));
     view = {buffer->bytes().data(), buffer->dtype(), buffer->shape(), {}, buffer};
   }
   if (view.strides.empty() || copy != false) view.strides = row_major_strides(view.shape);

@@ -4,6 +4,9 @@
 
 #include <exception>
 #include <memory>
+#include <tuple>
+#include <type_traits>
+#include <utility>
 
 /// What C++ owes the interpreter: its kind of errors, and care with its lock.
 namespace frit::python {
@@ -46,12 +49,13 @@ class ReleasedGil {
   PyThreadState* state_;
 };
 
-/// Calls `function` while other Python threads run. The arguments are copies, so those threads may rebind the
-/// tensors that they came from.
+/// Calls `function` while other Python threads run. It gets copies of the arguments, so those threads may
+/// rebind the tensors that they came from.
 template <class Function, class... Arguments>
-auto without_gil(const Function& function, Arguments... arguments) {
+auto without_gil(const Function& function, Arguments&&... arguments) {
+  std::tuple<std::decay_t<Arguments>...> copies(std::forward<Arguments>(arguments)...);
   const ReleasedGil released;
-  return function(arguments...);
+  return std::apply(function, std::move(copies));
 }
 
 }  // namespace frit::python

@@ -13,9 +13,7 @@ using detail::fail;
 
 nb::handle tensor_class;
 
-HostBuffer to_host(const Tensor& tensor) {
-  return without_gil([](const Tensor& x) { return x.to_host(); }, tensor);
-}
+HostBuffer to_host(const Tensor& tensor) { return without_gil(&Tensor::to_host, tensor); }
 
 nb::object item(const Tensor& tensor) {
   return to_python(without_gil([](const Tensor& x) { return x.item(); }, tensor));
@@ -38,8 +36,7 @@ nb::object to_numpy(const Tensor& tensor, const Argument& dtype, std::optional<b
   // NumPy lacks bf16 and the f8 types, and f32 holds each of their values.
   const bool widen = type.is_float() && type < DType::flex32 && type != float16;
   if (widen && copy == false) fail(ErrorKind::value, "__array__: NumPy has no ", type, ", and copy=False");
-  const HostView view =
-      without_gil([](const Tensor& x) { return x.host_view(); }, widen ? astype(tensor, float32) : tensor);
+  const HostView view = without_gil(&Tensor::host_view, widen ? astype(tensor, float32) : tensor);
 
   const int size = view.dtype.size_in_bytes();
   Strides strides = view.strides.empty() ? row_major_strides(view.shape) : view.strides;
@@ -135,9 +132,7 @@ void bind_copying(nb::module_& module, nb::handle type) {
          });
 }
 
-Tensor to_device(const Tensor& tensor, Device device) {
-  return without_gil([&](const Tensor& x) { return x.to(device); }, tensor);
-}
+Tensor to_device(const Tensor& tensor, Device device) { return without_gil(&Tensor::to, tensor, device); }
 
 }  // namespace
 
