@@ -10,7 +10,11 @@ Lowering lower(const Fusion& fusion, const Target& target, int threads) {
     case Primitive::matmul: return lower_matmul(fusion, target, threads);
     case Primitive::attention: return lower_attention(fusion, target, threads);
     case Primitive::attention_backward: return lower_attention_backward(fusion, target);
- default: return lower_sort(fusion, target, threads);
+    case Primitive::convolution: return lower_convolution(fusion, target, threads);
+    case Primitive::filter_gradient: return lower_filter_gradient(fusion, target, threads);
+    case Primitive::max_pool:
+    case Primitive::max_unpool: return lower_max_pool(fusion, target, threads);
+    default: return lower_sort(fusion, target, threads);
   }
 }
 

@@ -21,6 +21,9 @@ std::optional<Lowering> lower_tiles(const Fusion& fusion, const Target& target, 
 Lowering lower_matmul(const Fusion& fusion, const Target& target, int threads);
 Lowering lower_attention(const Fusion& fusion, const Target& target, int threads);
 Lowering lower_attention_backward(const Fusion& fusion, const Target& target);
+Lowering lower_convolution(const Fusion& fusion, const Target& target, int threads);
+Lowering lower_filter_gradient(const Fusion& fusion, const Target& target, int threads);
+Lowering lower_max_pool(const Fusion& fusion, const Target& target, int threads);
 Lowering lower_sort(const Fusion& fusion, const Target& target, int threads);
 
 }  // namespace frit::lower::cpu

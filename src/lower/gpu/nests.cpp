@@ -1,5 +1,7 @@
 #include "lower/gpu/nests.hpp"
 
+#include "frit/detail/message.hpp"
+
 namespace frit::lower::gpu {
 
 Lowering lower(const Fusion& fusion, const Target& target) {
@@ -8,7 +10,10 @@ Lowering lower(const Fusion& fusion, const Target& target) {
     switch (form.heavy->primitive) {
       case Primitive::matmul: return lower_matmul(fusion, target);
       case Primitive::attention: return lower_attention(fusion, target);
-      default: return lower_sort(fusion, target);
+      case Primitive::sort: return lower_sort(fusion, target);
+      default:
+        detail::fail(ErrorKind::value, "a GPU has no template for ", graph::name(form.heavy->primitive),
+                     "; record the operation on tensors of that device");
     }
   }
   if (form.reduced_rank == 0) return lower_elementwise(fusion, target);

@@ -86,7 +86,11 @@ void pull_back_primitive(const Backstep& step) {
     case Primitive::matmul: return pull_back_matmul(step);
     case Primitive::attention: return pull_back_attention(step);
     case Primitive::attention_backward: return pull_back_attention_backward(step);
- default: fail(ErrorKind::internal, "grad: no rule for ", name(step.operation.primitive));
+    case Primitive::convolution:
+    case Primitive::filter_gradient:
+    case Primitive::max_pool:
+    case Primitive::max_unpool: return pull_back_window(step);
+    default: fail(ErrorKind::internal, "grad: no rule for ", name(step.operation.primitive));
   }
 }
 

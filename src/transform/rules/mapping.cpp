@@ -33,8 +33,8 @@ Tensor update_at_mapped_shift(const graph::Operation& update, const Tensor& base
 
 Tensor map_primitive(const graph::Operation& operation, std::span<const Mapped> inputs, std::int64_t size) {
   if (operation.primitive == Primitive::attention || operation.primitive == Primitive::attention_backward) {
-return map_attention(operation, inputs, size);
-}
+    return map_attention(operation, inputs, size);
+  }
   graph::Operation mapped = operation;
   graph::Attributes& attributes = mapped.attributes;
   mapped.shape.insert(mapped.shape.begin(), size);
@@ -72,6 +72,10 @@ return map_attention(operation, inputs, size);
     case Primitive::sort:
     case Primitive::check_index:
     case Primitive::matmul: break;
+    case Primitive::convolution:
+    case Primitive::filter_gradient:
+    case Primitive::max_pool:
+    case Primitive::max_unpool: return map_window(operation, inputs, size);
     default: fail(ErrorKind::internal, "vmap: no rule for ", name(operation.primitive));
   }
   return Tensor(graph::rebuild(tensors[0].device(), mapped, values_of(tensors)));
