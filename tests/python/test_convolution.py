@@ -1,9 +1,10 @@
 """Convolution, pooling and resizing against PyTorch: the CPU's templates, and the compositions elsewhere."""
 
-import frit
 import numpy as np
 import pytest
 import torch
+
+import frit
 
 PEER = torch.nn.functional
 ROUNDING = {"float64": 2.0**-53, "float32": 2.0**-24, "float16": 2.0**-11, "bfloat16": 2.0**-8}
@@ -82,7 +83,7 @@ def ours(arrays, dtype="float64"):
 
 
 def assert_close(actual, expected, dtype="float64"):
-    """A sum's error is a few dozen roundings of its accumulator at the result's scale, and then one of `dtype`."""
+    """Allows a few dozen roundings of the accumulator at the largest result, and then one of `dtype`."""
     expected = expected.detach().numpy()
     assert actual.dtype == frit.dtype(dtype)
     assert tuple(actual.shape) == expected.shape
