@@ -39,6 +39,34 @@ class Channels : public Widened {
   std::string_view name_;
 };
 
+/// A batch that is normalised and scaled, with the statistics of its channels.
+struct Standardized {
+  Tensor output, mean, variance;
+  FRIT_FIELDS(output, mean, variance)
+};
+
+/// Its own gradient needs one pass of sums over the batch, where that of the composition needs two in turn.
+Standardized standardized(const Tensor& batch, const Tensor& factor, double eps) {
+  std::vector<int> axes{0};
+  for (int axis = 2; axis < batch.ndim(); ++axis) axes.push_back(axis);
+  const auto forward = [&](const Tensor& x, const Tensor& weight) {
+    const Tensor centre = mean(x, axes, keepdims), deviations = x - centre;
+    const Tensor variance = mean(square(deviations), axes, keepdims);
+    return Standardized{deviations * (weight * rsqrt(variance + eps)), centre, variance};
+  };
+  const auto backward = [axes, eps](const Standardized& g, const Standardized& y, const Tensor& x,
+                                    const Tensor& weight) {
+    const std::int64_t samples = x.size() / x.shape(1);
+    const Tensor deviations = x - y.mean, inverse = rsqrt(y.variance + eps), scale = weight * inverse;
+    const Tensor of_weight = sum(g.output * deviations, axes, keepdims) * inverse;
+    // The statistics have cotangents of their own when this gradient is differentiated.
+    const Tensor offset = (g.mean - sum(g.output, axes, keepdims) * scale) / samples;
+    const Tensor slope = (g.variance * Literal{2} - of_weight * inverse * scale) / samples;
+    return std::pair(g.output * scale + (deviations * slope + offset), of_weight);
+  };
+  return custom_gradient(forward, backward)(batch, factor);
+}
+
 }  // namespace
 
 BatchNormResult batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
@@ -57,11 +85,8 @@ BatchNormResult batch_norm(const Tensor& x, const Tensor& running_mean, const Te
     fail(ErrorKind::value, "batch_norm: training needs more than one value for each channel, got ",
          x.shape());
   }
-  std::vector<int> axes{0};
-  for (int axis = 2; axis < x.ndim(); ++axis) axes.push_back(axis);
-  const Tensor centre = mean(input.x, axes, keepdims);
-  const Tensor deviations = input.x - centre;
-  const Tensor variance = mean(square(deviations), axes, keepdims);
+  const Tensor factor = weight.defined() ? weight : ones({input.count()}, input.x.dtype(), x.device());
+  const auto [scaled, centre, variance] = standardized(input.x, input.along("weight", factor), eps);
 
   const auto moved = [&](std::string_view what, const Tensor& running, const Tensor& batch) {
     if (!running.defined()) return running;
@@ -70,8 +95,7 @@ BatchNormResult batch_norm(const Tensor& x, const Tensor& running_mean, const Te
   };
   // The running variance estimates the population's, so it is the unbiased one.
   const double samples = static_cast<double>(x.size()) / static_cast<double>(input.count());
-  return {input.finish(deviations * rsqrt(variance + eps), weight, bias),
-          moved("running mean", running_mean, centre),
+  return {input.finish(scaled, {}, bias), moved("running mean", running_mean, centre),
           moved("running variance", running_var, variance * (samples / (samples - 1)))};
 }
 

@@ -14,7 +14,7 @@ using testing::IsSupersetOf;
 FRIT_DEVICE_SUITE(Layer);
 
 template <class Tree>
-std::vector<std::string> names(const Tree& tree) {
+std::vector<std::string> paths(const Tree& tree) {
   std::vector<std::string> found;
   for_each_leaf(tree, [&](const TreePath& path, const Tensor& leaf) {
     if (leaf.defined()) found.push_back(path.str() + " " + to_string(leaf.shape()));
@@ -40,20 +40,20 @@ struct Network {
 };
 
 TEST(LayerNames, AreThoseOfPyTorch) {
-  EXPECT_THAT(names(Network()),
+  EXPECT_THAT(paths(Network()),
               ElementsAre("hidden.weight [6, 4]", "norm.weight [6]", "norm.bias [6]", "norm.running_mean [6]",
                           "norm.running_var [6]", "norm.num_batches_tracked []", "out.weight [2, 6]",
                           "out.bias [2]"));
-  EXPECT_THAT(names(nn::Conv2d(4, 6, {3, 2}, {.groups = 2})), ElementsAre("weight [6, 2, 3, 2]", "bias [6]"));
-  EXPECT_THAT(names(nn::ConvTranspose3d(4, 6, 2, {.groups = 2}, {.bias = false})),
+  EXPECT_THAT(paths(nn::Conv2d(4, 6, {3, 2}, {.groups = 2})), ElementsAre("weight [6, 2, 3, 2]", "bias [6]"));
+  EXPECT_THAT(paths(nn::ConvTranspose3d(4, 6, 2, {.groups = 2}, {.bias = false})),
               ElementsAre("weight [4, 3, 2, 2, 2]"));
-  EXPECT_THAT(names(nn::TransformerBlock(8, 2, 12, {.bias = false})),
+  EXPECT_THAT(paths(nn::TransformerBlock(8, 2, 12, {.bias = false})),
               ElementsAre("self_attn.in_proj_weight [24, 8]", "self_attn.out_proj.weight [8, 8]",
                           "linear1.weight [12, 8]", "linear2.weight [8, 12]", "norm1.weight [8]",
                           "norm2.weight [8]"));
-  EXPECT_THAT(names(nn::GRU(3, 4, {.bias = false})),
+  EXPECT_THAT(paths(nn::GRU(3, 4, {.bias = false})),
               ElementsAre("weight_hh_l0 [12, 4]", "weight_ih_l0 [12, 3]"));
-  EXPECT_THAT(names(std::vector{nn::LSTM(3, 4, {.num_layers = 2, .bidirectional = true})}),
+  EXPECT_THAT(paths(std::vector{nn::LSTM(3, 4, {.num_layers = 2, .bidirectional = true})}),
               IsSupersetOf({"0.weight_ih_l1_reverse [16, 8]", "0.bias_hh_l0 [16]"}));
 }
 
@@ -103,7 +103,7 @@ TEST_P(Layer, LoRATrainsOnlyItsUpdateAndMerges) {
   const nn::Linear base(5, 3);
   nn::LoRA lora(base, 2, {.alpha = 6});
   EXPECT_SAME(lora(x), base(x));
-  EXPECT_THAT(names(grad([&](const nn::LoRA& layer) { return sum(layer(x)); })(lora)),
+  EXPECT_THAT(paths(grad([&](const nn::LoRA& layer) { return sum(layer(x)); })(lora)),
               ElementsAre("lora_A.weight [2, 5]", "lora_B.weight [3, 2]"));
   lora.lora_B = randomized(lora.lora_B);
   EXPECT_SAME(lora(x), base(x) + 3 * lora.lora_B(lora.lora_A(x)));
@@ -170,7 +170,7 @@ TEST(Freezing, FollowsWholeStepsOfPaths) {
   nn::freeze(model);
   nn::unfreeze(model, "*.bias");
   const auto loss = [](const Network& m) { return sum(m(ones({2, 4}))); };
-  EXPECT_THAT(names(grad(loss)(model)), ElementsAre("norm.bias [6]", "out.bias [2]"));
+  EXPECT_THAT(paths(grad(loss)(model)), ElementsAre("norm.bias [6]", "out.bias [2]"));
   EXPECT_THAT([&] { nn::freeze(model, "hidden.bias"); }, fails("freeze: no parameter matches 'hidden.bias'"));
 }
 

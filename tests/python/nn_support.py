@@ -46,7 +46,7 @@ def assert_agree(ours, theirs, *inputs, call=lambda layer, *inputs: layer(*input
     inputs = [x.clone().requires_grad_(x.is_floating_point()) for x in inputs]
     expected = flat((torch_call or call)(theirs, *inputs))
     cotangents = [normal(*y.shape) for y in expected]
-    torch.autograd.backward(expected, cotangents)
+    sum((y * cotangent).sum() for y, cotangent in zip(expected, cotangents, strict=True)).backward()
 
     results, pull = frit.vjp(lambda *given: flat(call(*given)), ours, *map(from_torch, inputs))
     gradients, *input_gradients = pull([from_torch(cotangent) for cotangent in cotangents])

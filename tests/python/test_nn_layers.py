@@ -63,6 +63,22 @@ def test_batch_norm_agrees_with_pytorch_outside_training(name):
     assert_agree(ours.eval(), theirs.eval(), normal(*shape))
 
 
+def test_batch_norm_has_pytorchs_second_derivatives():
+    def slope(layer, x):
+        return frit.grad(lambda y: frit.sum(layer(y) ** 3))(x)
+
+    def torch_slope(layer, x):
+        return torch.autograd.grad((layer(x) ** 3).sum(), x, create_graph=True)[0]
+
+    assert_agree(
+        nn.BatchNorm(3, track_running_stats=False),
+        T.BatchNorm1d(3, track_running_stats=False),
+        normal(5, 3),
+        call=slope,
+        torch_call=torch_slope,
+    )
+
+
 def test_embedding_adds_up_the_gradients_of_repeated_indices(device):
     assert_agree(nn.Embedding(6, 4), T.Embedding(6, 4), torch.tensor([[1, 5, 1], [0, 1, 3]]))
 
