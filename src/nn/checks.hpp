@@ -35,6 +35,13 @@ inline void expect_fraction(std::string_view name, std::string_view what, double
     fail(ErrorKind::value, name, ": ", what, " must be between 0 and 1, but is ", Scalar(value));
 }
 
+/// Integer `labels` as indices among `classes`. A negative one is put out of range, since indexing would
+/// count it from the end.
+inline Tensor class_positions(const Tensor& labels, std::int64_t classes) {
+  const Tensor positions = astype(labels, labels.device().defaults().integer);
+  return where(positions < Literal{0}, positions - classes, positions);
+}
+
 /// A layer's input in the type that the layer computes in, and the way back.
 struct Widened {
   Widened(std::string_view name, const Tensor& given)

@@ -5,29 +5,11 @@
 #include <numbers>
 #include <numeric>
 
-#include "frit/detail/message.hpp"
 #include "frit/grad.hpp"
-#include "frit/ops.hpp"
+#include "nn/checks.hpp"
 
 namespace frit::nn {
 namespace {
-
-using detail::fail;
-
-/// A layer's input in the type that the layer computes in, and the way back.
-struct Widened {
-  Widened(std::string_view name, const Tensor& given)
-      : dtype(given.dtype().is_float() ? given.dtype() : given.device().defaults().floating) {
-    if (given.dtype().is_complex())
-      fail(ErrorKind::type, name, ": expected real numbers, got ", given.dtype());
-    x = astype(given, dtype.accumulator());
-  }
-
-  Tensor rounded(const Tensor& result) const { return astype(result, dtype); }
-
-  DType dtype;
-  Tensor x;
-};
 
 /// `x` less its largest element along `axis`, so that no exponential overflows.
 Tensor shifted(std::string_view name, const Tensor& x, int axis) {
@@ -197,7 +179,7 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels) {
          logits.shape());
   }
   const Tensor counted = expand_dims(labels != ignored_label, axis);
-  const Tensor classes = where(counted, expand_dims(labels, axis), Literal{0});
+  const Tensor classes = where(counted, class_positions(expand_dims(labels, axis), logits.shape(axis)), Literal{0});
   const Tensor largest = stop_gradient(max(input.x, axis, keepdims));
   const Tensor chosen = take_along_axis(input.x, classes, axis) - largest;
   const auto forward = [=](const Tensor& x, const Tensor& shift) { return log(sum(exp(x - shift), axis, keepdims)); };

@@ -67,10 +67,7 @@ Tensor class_loss(std::string_view name, const Tensor& scores, const Tensor& lab
   if (is_soft) return reduced(smoothed(sum(costs * astype(labels, scores.dtype()), axis)), options.reduction);
 
   const Tensor counted = labels != Literal{options.ignore_index};
-  // Indexing would count a negative label from the end; this way it is out of range.
-  const Tensor positions = astype(labels, labels.device().defaults().integer);
-  const Tensor chosen =
-      where(counted, where(positions < Literal{0}, positions - classes, positions), Literal{0});
+  const Tensor chosen = where(counted, class_positions(labels, classes), Literal{0});
   const Tensor picked = squeeze(take_along_axis(costs, expand_dims(chosen, axis), axis), axis);
   const Tensor losses = where(counted, smoothed(picked), Literal{0});
   if (options.reduction != Reduction::mean) return reduced(losses, options.reduction);

@@ -81,6 +81,6 @@ def test_bad_input_is_named():
         nn.l1_loss(x, x, reduction="average")
     with pytest.raises(ValueError, match=r"nll_loss: the weight \[4\] does not match 5 classes"):
         nn.nll_loss(x, frit.arange(4), frit.ones(4))
-    for label in -1, 5:
+    for loss, label in (nn.nll_loss, -1), (nn.nll_loss, 5), (nn.cross_entropy, -1):
         with pytest.raises(IndexError):
-            nn.nll_loss(x, frit.asarray([0, 1, 2, label])).item()
+            loss(x, frit.asarray([0, 1, 2, label])).item()
