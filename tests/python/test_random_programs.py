@@ -3,6 +3,7 @@
 import pytest
 from fuzz.check import report
 from fuzz.generate import generate
+from fuzz.gradients import gradient_mismatch
 
 import frit
 
@@ -15,3 +16,12 @@ def test_fused_unfused_and_reference_results_agree(device, first):
     reports = {seed: report(generate(seed), device) for seed in range(first, first + BATCH)}
     failures = [f"# seed {seed}\n{text}" for seed, text in reports.items() if text]
     assert not failures, "\n\n".join(failures)
+
+
+@pytest.mark.parametrize("device", frit.devices(), ids=str)
+def test_gradients_match_finite_differences(device):
+    programs = {seed: generate(seed) for seed in range(200)}
+    results = {seed: gradient_mismatch(program, device) for seed, program in programs.items()}
+    failures = [f"# seed {seed}\n{programs[seed]}\n# {text}" for seed, text in results.items() if text]
+    assert not failures, "\n\n".join(failures)
+    assert sum(text == "" for text in results.values()) > len(results) / 2
