@@ -58,7 +58,7 @@ class Cutter {
  private:
   // A view is handed out as it is, unless that would keep a larger temporary alive or fake a full buffer.
   Alias output_alias(int entry) const {
-    const Alias alias = tape_.alias(entry);
+    Alias alias = tape_.alias(entry);
     const Entry& base = tape_[alias.base];
     if (base.primitive() == Primitive::input || base.count() == tape_[entry].count()) return alias;
     return {entry, {row_major_strides(tape_[entry].shape())}};

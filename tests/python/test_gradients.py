@@ -23,13 +23,71 @@ def parts(z):
 
 ROWS = [[2, 0, 2, 1], [1, 1, 3, 0], [0, 3, 3, 3]]
 MASK = np.tril(np.ones((5, 7), bool), 1) & (np.arange(5) != 2)[:, None]
-SMOOTH = (
-    "abs acos asin asinh atan atanh cos cosh erf exp expm1 log log10 log1p log2 negative positive".split()
-)
-SMOOTH += "reciprocal rsqrt sigmoid sin sinh sqrt square tan tanh ceil floor round sign trunc".split()
-PAIRED = "add subtract multiply divide pow maximum minimum atan2 hypot logaddexp remainder copysign".split()
-COMPLEX = "exp expm1 log log1p log2 log10 sqrt sin cos tan sinh cosh tanh".split()
-COMPLEX += "asin acos atan asinh acosh atanh square reciprocal conj sign".split()
+SMOOTH = [
+    "abs",
+    "acos",
+    "asin",
+    "asinh",
+    "atan",
+    "atanh",
+    "cos",
+    "cosh",
+    "erf",
+    "exp",
+    "expm1",
+    "log",
+    "log10",
+    "log1p",
+    "log2",
+    "negative",
+    "positive",
+]
+SMOOTH += [
+    "reciprocal",
+    "rsqrt",
+    "sigmoid",
+    "sin",
+    "sinh",
+    "sqrt",
+    "square",
+    "tan",
+    "tanh",
+    "ceil",
+    "floor",
+    "round",
+    "sign",
+    "trunc",
+]
+PAIRED = [
+    "add",
+    "subtract",
+    "multiply",
+    "divide",
+    "pow",
+    "maximum",
+    "minimum",
+    "atan2",
+    "hypot",
+    "logaddexp",
+    "remainder",
+    "copysign",
+]
+COMPLEX = [
+    "exp",
+    "expm1",
+    "log",
+    "log1p",
+    "log2",
+    "log10",
+    "sqrt",
+    "sin",
+    "cos",
+    "tan",
+    "sinh",
+    "cosh",
+    "tanh",
+]
+COMPLEX += ["asin", "acos", "atan", "asinh", "acosh", "atanh", "square", "reciprocal", "conj", "sign"]
 M, V, HEADS = (3, 4), (4,), (2, 4, 5, 3)
 
 # For each: the function and its arguments' shapes. Arguments are drawn from (0.1, 0.9).

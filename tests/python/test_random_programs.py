@@ -1,16 +1,18 @@
 """Fusion never changes a result: a sample of the programs that `python -m fuzz` runs."""
 
 import pytest
+
+import frit
 from fuzz.check import report
 from fuzz.generate import generate
 from fuzz.gradients import gradient_mismatch
 
-import frit
-
 BATCH = 50
 
 
-@pytest.mark.parametrize("device", [device for device in frit.devices() if str(device) != "reference"], ids=str)
+@pytest.mark.parametrize(
+    "device", [device for device in frit.devices() if str(device) != "reference"], ids=str
+)
 @pytest.mark.parametrize("first", range(0, 400, BATCH))
 def test_fused_unfused_and_reference_results_agree(device, first):
     reports = {seed: report(generate(seed), device) for seed in range(first, first + BATCH)}

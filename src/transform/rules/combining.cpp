@@ -50,7 +50,7 @@ void pull_back_reduce(const Backstep& step) {
   }
   const Tensor g = reshape(step.cotangent, kept);
   step.send(0, [&] {
-    if (step.operation.op == ScalarOp::add) return g;
+    if (step.operation.op == ScalarOp::add) return broadcast_to(g, x.shape());
     if (step.operation.op == ScalarOp::multiply) return g * product_of_others(x, axes);
     const Tensor chosen = is_chosen(x, reshape(step.result, kept));
     return where(chosen, g / sum(astype(chosen, x.dtype()), axes, keepdims), 0_lit);

@@ -17,14 +17,24 @@ def widened(name):
 
 def as_function(program):
     """The program as a real function of its floating inputs, by their step numbers; and those inputs."""
-    names = {**NAMES, "dtype": widened, "data": lambda seed, shape, dtype, _: data(seed, shape, str(widened(dtype)), "normal")}
-    sources = {number: eval(program.steps[number].expression, names) for number in program.needed() if not program.steps[number].inputs}
+    names = {
+        **NAMES,
+        "dtype": widened,
+        "data": lambda seed, shape, dtype, _: data(seed, shape, str(widened(dtype)), "normal"),
+    }
+    sources = {
+        number: eval(program.steps[number].expression, names)
+        for number in program.needed()
+        if not program.steps[number].inputs
+    }
 
     def function(inputs):
         values = {}
         for number in program.needed():
             known = inputs.get(number, sources.get(number))
-            values[f"v{number}"] = eval(program.steps[number].expression, names, values) if known is None else known
+            values[f"v{number}"] = (
+                eval(program.steps[number].expression, names, values) if known is None else known
+            )
         outputs = [values[f"v{number}"] for number in program.outputs]
         parts = [frit.real(one) + frit.imag(one) for one in outputs if one.dtype == frit.complex128]
         parts += [one for one in outputs if one.dtype == frit.float64]
@@ -43,7 +53,9 @@ def gradient_mismatch(program, device):
         directions = {number: rng.standard_normal(x.shape) for number, x in points.items()}
 
         def value(distance):
-            return function({n: frit.asarray(np.asarray(x + distance * directions[n])) for n, x in points.items()}).item()
+            return function(
+                {n: frit.asarray(np.asarray(x + distance * directions[n])) for n, x in points.items()}
+            ).item()
 
         before, here, after = value(-STEP), value(0), value(STEP)
         size = sum(x.size for x in points.values())

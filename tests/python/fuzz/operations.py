@@ -46,7 +46,26 @@ BINARY = {
     **dict.fromkeys(["{} / {}", "{} // {}", "{} % {}", "copysign({}, {})"], SIGNED),
     **dict.fromkeys(["{} < {}", "{} == {}", "{} & {}", "{} ^ {}", "{} << {}", "{} >> {}"], JUMP),
 }
-DTYPES = "bool u8 u16 u32 u64 i8 i16 i32 i64 f8e4m3 f8e5m2 f16 bf16 flex32 f32 f64 c64 c128".split()
+DTYPES = [
+    "bool",
+    "u8",
+    "u16",
+    "u32",
+    "u64",
+    "i8",
+    "i16",
+    "i32",
+    "i64",
+    "f8e4m3",
+    "f8e5m2",
+    "f16",
+    "bf16",
+    "flex32",
+    "f32",
+    "f64",
+    "c64",
+    "c128",
+]
 
 
 def unary(g, x, shape):
