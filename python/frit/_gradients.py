@@ -1,4 +1,4 @@
-"""Derivatives, as in JAX. The gradient of a tree is a tree of its kind, with None where nothing is trained."""
+"""Derivatives, as in JAX. The gradient of a tree is a tree like it, with None where nothing is trained."""
 
 from __future__ import annotations
 
@@ -56,9 +56,9 @@ class Differentiable:
 def value_and_grad(
     function: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
 ) -> Callable[..., Any]:
-    """A function that gives `function`'s result, one real number, and its gradient in the arguments `argnums`.
+    """A function that gives `function`'s result, one real number, and its gradient in `argnums`.
 
-    With `has_aux` the result is a pair of that number and anything else. Result and gradient are evaluated together.
+    With `has_aux` the result is a pair of that number and anything else. All are evaluated together.
     """
 
     @wraps(function, updated=())
@@ -91,7 +91,7 @@ def value_and_grad(
 def grad(
     function: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
 ) -> Callable[..., Any]:
-    """A function that gives the gradient alone, or with `has_aux` the pair of that and the auxiliary output."""
+    """A function that gives the gradient alone, or with `has_aux` that and the auxiliary output."""
     both = value_and_grad(function, argnums, has_aux)
 
     @wraps(function, updated=())
@@ -131,8 +131,8 @@ def jvp(function: Callable[..., Any], primals: Sequence[Any], tangents: Sequence
 def custom_gradient(forward: Callable[..., Any], backward: Callable[..., Any]) -> Callable[..., Any]:
     """`forward`, with a gradient of your own.
 
-    `backward(cotangent, result, *arguments)` gives a tuple of the arguments' cotangents, or the only one's; None
-    stands for zeros. What is differentiated must be passed as an argument, and not captured.
+    `backward(cotangent, result, *arguments)` gives a tuple of the arguments' cotangents, or the only one's;
+    None stands for zeros. What is differentiated must be passed as an argument, and not captured.
     """
 
     @wraps(forward, updated=())

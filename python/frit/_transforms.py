@@ -17,8 +17,9 @@ def compile(function: Callable[..., Any]) -> Callable[..., Any]:
     """`function`, traced once for each set of shapes, dtypes and other arguments, and then replayed.
 
     Arguments and result are trees. Tensors, and floats outside modules, are inputs, which may change freely.
-    Any other argument must be hashable, and a new value traces again. What `function` changes in its arguments
-    changes at each call. Tensors that it captures are constants. A call's results are evaluated together.
+    Any other argument must be hashable, and a new value traces again. What `function` changes in its
+    arguments changes at each call. Tensors that it captures are constants. A call's results are evaluated
+    together.
     """
     call = _Traces().call
     known: dict[object, int] = {}
@@ -54,7 +55,8 @@ def vmap(function: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> C
     """`function` applied to each position along an axis of its arguments, as one batched computation.
 
     `in_axes` is an axis, None to pass an argument whole, or a tree of those that matches the positional
-    arguments. Keyword arguments are mapped along their first axis. Each position draws its own random numbers.
+    arguments. Keyword arguments are mapped along their first axis. Each position draws its own random
+    numbers.
     """
 
     def place(leaf: Any, axis: int | None) -> Any:

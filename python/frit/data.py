@@ -14,8 +14,9 @@ if TYPE_CHECKING:
 class Loader:
     """Batches, fetched one ahead on another thread. Iterating runs to the end of the current epoch.
 
-    `data` is a tree of tensors whose first axis runs through the examples; or, with their number as `examples`,
-    a function from a list of indices to a batch. `seed` fixes the order, and any random numbers that it draws.
+    `data` is a tree of tensors whose first axis runs through the examples; or, with their number as
+    `examples`, a function from a list of indices to a batch. `seed` fixes the order, and any random numbers
+    that it draws.
     """
 
     def __init__(

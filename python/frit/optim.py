@@ -1,4 +1,4 @@
-"""Optimizers with PyTorch's formulas and defaults, and schedules. A step is one pass over each parameter, in place."""
+"""Optimizers with PyTorch's formulas and defaults, and schedules. A step works in place."""
 
 from __future__ import annotations
 
@@ -40,10 +40,11 @@ _KINDS = ["sgd", "adam", "adamw", "rmsprop", "muon"]
 class Optimizer(Module):
     """What the optimizers share. It is a tree, so it can be saved, and passed to a compiled step.
 
-    Each takes these keywords too. `groups`: dicts with a shell `pattern` for parameters' paths, and an `lr_scale`
-    or `weight_decay` for those. `max_grad_norm`: a bound on the gradients' joint norm. `accumulate`: how many calls
-    of `step` make one update. `master_weights`: whether half parameters are updated through f32 copies.
-    `loss_scale` and `growth_interval`: dynamic loss scaling, for f16; see `scaled`.
+    Each takes these keywords too. `groups`: dicts with a shell `pattern` for parameters' paths, and an
+    `lr_scale` or `weight_decay` for those. `max_grad_norm`: a bound on the gradients' joint norm.
+    `accumulate`: how many calls of `step` make one update. `master_weights`: whether half parameters are
+    updated through f32 copies. `loss_scale` and `growth_interval`: dynamic loss scaling, for f16; see
+    `scaled`.
     """
 
     _frozen = frozenset({"state"})
@@ -178,7 +179,7 @@ class RMSprop(Optimizer):
 
 
 class Muon(Optimizer):
-    """Momentum that is orthogonalised, for parameters with two axes or more. The others take AdamW's steps."""
+    """Momentum that is orthogonalised, for parameters with two axes or more. Others take AdamW's steps."""
 
     def __init__(
         self,

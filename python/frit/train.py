@@ -31,7 +31,7 @@ def save_checkpoint(
 def load_checkpoint(
     path: str | PathLike[str], model: Any, optimizer: Optimizer | None = None, loader: Loader | None = None
 ) -> None:
-    """Restores what is given, and with the optimizer the random generator. A file that does not fit changes nothing."""
+    """Restores what is given, and with the optimizer the generator. A misfit file changes nothing."""
     state, epoch, batch = _training.read_checkpoint(
         path, named_leaves(model), optimizer and optimizer.state, loader and (0, len(loader))
     )
@@ -56,8 +56,8 @@ def fit(
 ) -> list[dict[str, float]]:
     """Trains `model` until `loader` has finished `epochs`, and gives each epoch's metrics.
 
-    `loss(model, batch)` gives the loss, or a pair of it and a dict of further 0-d metrics; it is compiled, and so
-    cannot read values. After each epoch `evaluate` gives more metrics, and `checkpoint` is saved.
+    `loss(model, batch)` gives the loss, or a pair of it and a dict of further 0-d metrics; it is compiled,
+    and so cannot read values. After each epoch `evaluate` gives more metrics, and `checkpoint` is saved.
     """
 
     def scaled_loss(same: Any, updater: Optimizer, batch: Any) -> tuple[Any, Any]:

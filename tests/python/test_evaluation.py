@@ -28,7 +28,11 @@ def test_eval_computes_every_tensor_of_its_trees():
     assert launches() == before
     frit.eval(tree)
     after = launches()
-    assert [tree["a"][0].tolist(), tree["b"].first.item(), tree["b"].second[0].tolist()] == [[2, 3], 3, [3, 6]]
+    assert [tree["a"][0].tolist(), tree["b"].first.item(), tree["b"].second[0].tolist()] == [
+        [2, 3],
+        3,
+        [3, 6],
+    ]
     assert before < after == launches()
 
 

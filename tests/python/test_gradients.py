@@ -95,7 +95,7 @@ CASES = {
     **{name: (getattr(frit, name), M) for name in SMOOTH},
     **{name: (getattr(frit, name), M, V) for name in PAIRED},
     **{
-        f"complex {name}": (lambda x, y, f=getattr(frit, name): parts(f(x + 1j * y)), V, V)
+        f"complex {name}": (lambda x, y, name=name: parts(getattr(frit, name)(x + 1j * y)), V, V)
         for name in COMPLEX
     },
     "complex abs": (lambda x, y: abs(x + 1j * y), V, V),
@@ -110,7 +110,7 @@ CASES = {
     "where": (lambda x, y: frit.where(x > 0.5, x * y, y * y), M, V),
     "clip": (lambda x, y: frit.clip(x, 0.3, y + 0.2) * x, M, M),
     **{
-        f"{name} over {axis}": (lambda x, f=getattr(frit, name), axis=axis: f(x, axis=axis), (2, 3, 4))
+        f"{name} over {axis}": (lambda x, name=name, axis=axis: getattr(frit, name)(x, axis=axis), (2, 3, 4))
         for name in ["sum", "prod", "max", "min", "mean", "var", "std", "logsumexp"]
         for axis in [None, 1, (0, 2)]
     },
@@ -137,7 +137,7 @@ CASES = {
     "gather": (lambda x: frit.gather(x, tensor(ROWS)), M),
     "index arrays": (lambda x: x[tensor([0, 2, 2]), tensor([1, 3, 3])], M),
     **{
-        name: (lambda x, y, f=getattr(frit, name): f(x, tensor(ROWS), y), M, M)
+        name: (lambda x, y, name=name: getattr(frit, name)(x, tensor(ROWS), y), M, M)
         for name in ["scatter", "scatter_add", "scatter_multiply", "scatter_max", "scatter_min"]
     },
     "matmul": (frit.matmul, M, (4, 5)),
@@ -146,7 +146,7 @@ CASES = {
     "einsum": (lambda x, y: frit.einsum("bij,kjb->bk", x, y), (2, 3, 4), (5, 4, 2)),
     "vecdot": (frit.vecdot, M, V),
     **{
-        name: (lambda x, f=getattr(nn, name): f(x * 4 - 2), M)
+        name: (lambda x, name=name: getattr(nn, name)(x * 4 - 2), M)
         for name in ["relu", "gelu", "silu", "softmax", "log_softmax"]
     },
     "tanh gelu": (lambda x: nn.gelu(x * 4 - 2, "tanh"), M),

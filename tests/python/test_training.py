@@ -215,7 +215,10 @@ def test_loading_into_the_wrong_model_lists_every_fault_and_changes_nothing(tmp_
 
 def test_a_kill_during_a_save_leaves_the_last_checkpoint_whole(tmp_path):
     path = tmp_path / "run.safetensors"
-    script = "import frit, sys\nfor i in range(10**6):\n frit.save_checkpoint(sys.argv[1], [frit.full(1 << 21, i)] * 2); print(flush=True)"
+    script = """import frit, sys
+for i in range(10**6):
+    frit.save_checkpoint(sys.argv[1], [frit.full(1 << 21, i)] * 2)
+    print(flush=True)"""
     for delay in 0.001, 0.007, 0.02:
         with subprocess.Popen([sys.executable, "-c", script, path], stdout=subprocess.PIPE) as child:
             child.stdout.readline()

@@ -69,5 +69,5 @@ def gradient_mismatch(program, device):
     finally:
         frit.set_default_device(previous)
     if not np.isfinite(got):
-        return None  # Such as the root of an exact 0, whose infinite slope meets a zero one.
+        return None  # Such as at the root of an exact 0.
     return "" if abs(got - expected) <= tolerance else f"the slope is {got}, and differences give {expected}"

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 class Rule:
     """How a step carries and adds error."""
 
-    # By how much it can multiply an error of its inputs: a number, "product", "sum" or "exp"; None if it jumps.
+    # By how much it can multiply an error of its inputs: a number, "product", "sum" or "exp".
+    # None if it jumps.
     gain: float | str | None = None
     ulps: float = 0  # By which a device may differ from the reference.
     # Of a float sum: the same sum over magnitudes, with {0}, {1}... for those of the inputs.
