@@ -13,6 +13,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from bench import gpt2_training
 from bench.process import Remote
 
 PROMPT = "The history of computing is a story of"
@@ -30,6 +31,8 @@ FIGURES = {
     "kernels_compiled_again": ("kernels compiled, second process", "0"),
     "peak_over_weights": ("peak memory over the weights", "under 1.3"),
     "two_callers_over_one": ("two callers' throughput over one's", "at least 1.7"),
+    "training_peak_mib": ("a training step's peak, MiB", "at most PyTorch's"),
+    "pytorch_training_peak_mib": ("PyTorch's, without its imports", ""),
 }
 
 
@@ -139,7 +142,7 @@ def measure(name: str, threads: int, rounds: int, with_peer: bool) -> dict[str, 
             second.call("two_callers_over_one")  # Compiles for long prompts.
             gains = [second.call("two_callers_over_one") for _ in range(rounds)]
             figures["two_callers_over_one"] = statistics.median(gains)
-    return figures
+    return figures | gpt2_training.measure(name, with_peer)
 
 
 def describe(name: str, figures: dict[str, Any]) -> str:

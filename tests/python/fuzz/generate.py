@@ -122,7 +122,7 @@ class Generator:
 
         step.fusion_error = carried([one.fusion_error for one in inputs])
         step.reference_error = carried([one.reference_error for one in inputs]) + rule.ulps * ulp
-        if rule.ulps and any(array.dtype.kind == "c" for array in arrays):
+        if (rule.ulps or rule.takes_modulus) and any(array.dtype.kind == "c" for array in arrays):
             step.reference_error = (
                 math.inf
             )  # Its parts are compositions, whose errors the conformance suite bounds.

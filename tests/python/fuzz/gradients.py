@@ -44,7 +44,7 @@ def as_function(program):
 
 
 def gradient_mismatch(program, device):
-    """What is wrong with the gradient; "" if nothing is; None if the program has no slope there to compare with."""
+    """What is wrong with the gradient; "" if nothing is; None if there is no slope to compare with."""
     previous = frit.Device()
     try:
         frit.set_default_device("reference")

@@ -19,6 +19,7 @@ class Rule:
     magnitude: str | None = None
     loosens_zeros: bool = False
     reads_sign_of_zero: bool = False
+    takes_modulus: bool = False  # Whether it is exact on reals, but calls `hypot` on a complex value.
 
 
 MOVE = Rule(gain=1)
@@ -35,7 +36,8 @@ UNARY = {
     "tanh({})": Rule(gain=1, ulps=5),
     "erf({})": Rule(gain=1.2, ulps=5),
     "log({})": Rule(ulps=5),
-    **dict.fromkeys(["sqrt({})", "floor({})", "round({})", "~{}", "isnan({})", "sign({})"], JUMP),
+    **dict.fromkeys(["sqrt({})", "sign({})"], Rule(takes_modulus=True)),
+    **dict.fromkeys(["floor({})", "round({})", "~{}", "isnan({})"], JUMP),
     **dict.fromkeys(["real({})", "conj({})"], MOVE),
 }
 BINARY = {
