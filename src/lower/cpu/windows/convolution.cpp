@@ -46,7 +46,18 @@ void multiply_tiles(Builder& builder, const TapProduct& product, int height, int
         }
       }
     };
-    builder.loop(product.depth, step);
+    // The taps jump between planes, which no prefetcher of the processor follows.
+    constexpr int unroll = 3, ahead = 12;
+    const Value fetched = height > 1 ? max(product.depth - ahead, 0) / unroll * unroll : builder.index(0);
+    if (height > 1) {
+      builder.loop(0, fetched, unroll, [&](Value k) {
+        const Value offset = load(product.offsets, k + ahead);
+        prefetch(sources.front(), offset);
+        prefetch(sources.back(), offset + lanes);
+        for (int i = 0; i < unroll; ++i) step(k + i);
+      });
+    }
+    builder.loop(fetched, product.depth, 1, step);
     for (int i = 0; i < height * vectors; ++i)
       store(product.sums, i / vectors * product.sum_stride + places[i % vectors], sums[i].get());
   });
