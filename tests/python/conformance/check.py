@@ -95,9 +95,10 @@ def within(actual, exact, bound, dtype):
     part = PARTS.get(dtype, dtype)
     low, high = (widened(converted(exact + side * bound, part), part) for side in (-1, 1))
     if part == "f8e4m3":  # Its NaN also stands for the infinities.
-        at_an_end = np.isnan(actual) & (np.isnan(low) | np.isnan(high))
-        inside = (actual >= np.fmax(low, -448)) & (actual <= np.fmin(high, 448))
-        return at_an_end | (inside & ~(np.isnan(low) & np.isnan(high)))
+        low = np.where(np.isnan(low), (exact - bound) * np.inf, low)
+        high = np.where(np.isnan(high), (exact + bound) * np.inf, high)
+        for end in low, high:
+            actual = np.where(np.isnan(actual) & np.isinf(end), end, actual)
     return ((low <= actual) & (actual <= high)) | (np.isnan(actual) & np.isnan(exact))
 
 
