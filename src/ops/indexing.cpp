@@ -47,8 +47,10 @@ int axes_named(const Index& index) {
 }
 
 void check_mask(const Tensor& x, const Tensor& mask, int first_axis) {
+  // The Array API lets an empty axis of the mask stand for an axis of any size.
+  const auto matches = [](std::int64_t own, std::int64_t size) { return own == size || own == 0; };
   if (first_axis + mask.ndim() > x.ndim() ||
-      !std::equal(mask.shape().begin(), mask.shape().end(), x.shape().begin() + first_axis)) {
+      !std::equal(mask.shape().begin(), mask.shape().end(), x.shape().begin() + first_axis, matches)) {
     fail(ErrorKind::index, name, ": the mask ", mask.shape(), " does not match ", x.shape(), " from axis ",
          first_axis, " on");
   }
@@ -133,7 +135,7 @@ class Subscript {
     }
     const std::int64_t size = is_mask ? index.size() : x_.shape(axis());
     const Tensor positions = is_mask ? flat_nonzero(index) : checked_indices(name, index, size);
-    for (int i = 0; i < (is_mask ? index.ndim() : 1); ++i) add_range({0, x_.shape(axis()), 1});
+    for (const std::int64_t count : is_mask ? index.shape() : Shape{size}) add_range({0, count, 1});
     if (positions_.defined()) broadcast_shapes(name, positions_.shape(), positions.shape());
     positions_ = positions_.defined() ? positions_ * size + positions : positions;
     picked_.push_back(static_cast<std::int64_t>(view_.size()));
@@ -208,7 +210,8 @@ Tensor slice(const Tensor& x, int axis, const Slice& range) {
 Tensor Tensor::get(std::span<const Index> indices) const { return Subscript(*this, indices).get(); }
 
 void Tensor::set(std::span<const Index> indices, const Operand& value) & {
-  if (const Tensor* mask = indices.size() == 1 ? mask_in(indices[0]) : nullptr) {
+  const Tensor* mask = indices.size() == 1 ? mask_in(indices[0]) : nullptr;
+  if (mask != nullptr && mask->size() != 0) {
     check_same_device(name, *this, *mask);
     check_mask(*this, *mask, 0);
     const std::span<const std::int64_t> row(shape().begin() + mask->ndim(), shape().end());
