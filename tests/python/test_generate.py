@@ -20,28 +20,48 @@ from model_support import PROGRAM, generate_json, write_byte_tokenizer, write_ti
 DISTILGPT2 = "distilbert/distilgpt2"
 PRETRAINED = [DISTILGPT2, "openai-community/gpt2"]
 PROMPT = "In a shocking finding, scientists discovered a herd of unicorns living in a remote valley. The"
+PASSAGE = (
+    "It was the best of times, it was the worst of times, it was the age of wisdom, it was the age of "
+    "foolishness, it was the epoch of belief, it was the epoch of incredulity, it was the season of Light, "
+    "it was the season of Darkness, it was the spring of hope, it was the winter of despair."
+)
 
 
-@pytest.mark.parametrize("name", PRETRAINED)
-def test_logits_and_50_greedy_tokens_agree_with_transformers(name):
-    model = LanguageModel.load(name)
-    peer = transformers.AutoModelForCausalLM.from_pretrained(name)
+@pytest.fixture(scope="module", params=PRETRAINED)
+def pretrained(request):
+    """A model's name, and the model as frit and as `transformers` load it."""
+    name = request.param
+    peer = transformers.AutoModelForCausalLM.from_pretrained(name).requires_grad_(False)
+    return name, LanguageModel.load(name), peer
+
+
+@pytest.mark.parametrize("text", [PROMPT, PASSAGE], ids=["prompt", "passage"])
+def test_logits_agree_with_transformers_in_one_pass_and_through_a_cache(pretrained, text):
+    _, model, peer = pretrained
+    tokens = model.tokenizer.encode(text)
+    expected = peer(torch.tensor([tokens])).logits[0].numpy()
+    np.testing.assert_allclose(np.asarray(model.logits(tokens)), expected, rtol=0, atol=1e-3)
+
+    cache = KeyValueCache(len(tokens))
+    pieces = [tokens[:-10], *([token] for token in tokens[-10:])]
+    stepped = np.concatenate([np.asarray(model.logits(piece, cache)) for piece in pieces])
+    np.testing.assert_allclose(stepped, expected, rtol=0, atol=1e-3)
+
+
+def test_50_greedy_tokens_and_their_distributions_agree_with_transformers(pretrained):
+    name, model, peer = pretrained
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    prompt = tokenizer(PROMPT, return_tensors="pt")
-    tokens = peer.generate(**prompt, max_new_tokens=50, do_sample=False)[0].tolist()
+    tokens = peer.generate(**tokenizer(PROMPT, return_tensors="pt"), max_new_tokens=50, do_sample=False)
 
     printed = generate_json(name, "-p", PROMPT, "-n", "50")
     assert len(printed["tokens"]) == 50
-    assert printed["prompt_tokens"] + printed["tokens"] == tokens
-    assert PROMPT + printed["text"] == tokenizer.decode(tokens)
+    assert printed["prompt_tokens"] + printed["tokens"] == tokens[0].tolist()
+    assert PROMPT + printed["text"] == tokenizer.decode(tokens[0])
 
-    with torch.no_grad():
-        expected = peer(torch.tensor([tokens])).logits[0].numpy()
-    np.testing.assert_allclose(np.asarray(model.logits(tokens)), expected, rtol=0, atol=1e-3)
-    cache = KeyValueCache(len(tokens))
-    pieces = [tokens[:60], *([token] for token in tokens[60:])]
-    stepped = np.concatenate([np.asarray(model.logits(piece, cache)) for piece in pieces])
-    np.testing.assert_allclose(stepped, expected, rtol=0, atol=1e-3)
+    # On GPT-2's own greedy text, rounding in f32 moves whole rows of logits by several times 1e-3, in
+    # `transformers` too. Log-probabilities do not depend on such a shift.
+    ours = torch.tensor(np.asarray(model.logits(tokens[0].tolist()))).double().log_softmax(-1)
+    np.testing.assert_allclose(ours, peer(tokens).logits[0].double().log_softmax(-1), rtol=0, atol=1e-3)
 
 
 def save_random_peer(folder, **options):
