@@ -1,3 +1,6 @@
+#include <cstring>
+
+#include "device/backend.hpp"
 #include "ops/support.hpp"
 
 namespace frit {
@@ -5,6 +8,30 @@ namespace frit {
 using namespace ops;
 
 namespace {
+
+/// Throws now for a bad index that the host can see. A long list is left to the kernel, which reads it
+/// anyway.
+void check_if_held(Name name, const Tensor& indices, std::int64_t size) {
+  constexpr std::int64_t most_checked = 1 << 16;
+  const graph::Value& value = indices.value();
+  if (!value->stored() || value->storage.fault || !value->device.backend().shares_host_memory()) return;
+  if (indices.size() > most_checked || !graph::is_row_major(value->shape(), value->storage.layout.strides))
+    return;
+  const DType dtype = value->dtype();
+  const int unused_bits = 64 - dtype.size_in_bits();
+  const auto* element = static_cast<const std::byte*>(read_on_host(indices).data);
+  for (std::int64_t left = indices.size(); left > 0; --left, element += dtype.size_in_bytes()) {
+    std::uint64_t bits = 0;
+    unused_bits == 0 ? std::memcpy(&bits, element, sizeof(bits))
+                     : std::memcpy(&bits, element, dtype.size_in_bytes());
+    const std::int64_t index = static_cast<std::int64_t>(bits << unused_bits) >> unused_bits;
+    if (dtype.is_signed_int() ? index >= -size && index < size : bits < static_cast<std::uint64_t>(size))
+      continue;
+    fail(ErrorKind::index, name, ": index ",
+         dtype.is_signed_int() ? std::to_string(index) : std::to_string(bits),
+         " is out of range for an axis of size ", size);
+  }
+}
 
 /// `shape` with the axes of `inner` in place of `axis`.
 Shape replace_axis(const Shape& shape, int axis, const Shape& inner) {
@@ -66,6 +93,7 @@ Tensor ops::checked_indices(Name name, const Tensor& indices, std::int64_t size)
   check_dtype(name, indices.dtype().is_int(), "integer indices", indices.dtype());
   if (indices.size() == 0) return astype(indices, int64);
   if (size == 0) fail(ErrorKind::index, name, ": every index is out of range for an axis of size 0");
+  check_if_held(name, indices, size);
   // A huge u64 would turn negative as an i64, and then count from the end.
   const Tensor held = indices.dtype() == uint64 ? minimum(indices, Literal{iinfo(int64).max}) : indices;
   return record(graph::check_index(astype(held, int64).value(), size, true));

@@ -114,9 +114,13 @@ class Cutter {
     if (value.is_view()) return true;
     if (!limits_.fuse || !is_pointwise(value)) return false;
     if (std::ranges::any_of(uses, [&](int use) { return is_full(uses_[use].group); })) return false;
+    // Every index is checked, whichever are used, so that fusion never decides whether there is an error.
+    const auto sees_all = [&](int use) { return space(use).covers(uses_[use].index, value.count()); };
+    if (value.primitive() == Primitive::check_index && std::ranges::none_of(uses, sees_all)) return false;
     const Estimate& estimate = estimates_[entry];
     // A mask of a template's result is smaller to keep than the result itself.
-    const bool narrows = estimate.heavy >= 0 && value.dtype().is_bool() && uses_[uses.front()].group != uses_[uses.back()].group;
+    const bool narrows = estimate.heavy >= 0 && value.dtype().is_bool() &&
+                         uses_[uses.front()].group != uses_[uses.back()].group;
     if (narrows) return false;
     if (estimate.cheap()) return true;
     std::int64_t evaluations = 0;
@@ -126,7 +130,8 @@ class Cutter {
       const bool hoisted = used == 0 || (axes.reduced() != 0 && used == axes.parallel()) || starts_rows(use);
       evaluations += axes.points(hoisted ? used : axes.all());
     }
-    return evaluations <= value.count() || (uses.size() == 1 && evaluations < launch_cost / (estimate.cost + 1));
+    return evaluations <= value.count() ||
+           (uses.size() == 1 && evaluations < launch_cost / (estimate.cost + 1));
   }
 
   // Whether the axes that `use` is broadcast over could become the reduced ones of a reduction upstream of

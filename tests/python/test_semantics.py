@@ -208,6 +208,19 @@ def test_a_bad_index_fails_each_read_of_what_depends_on_it_and_no_other(device):
     assert [shared.tolist(), good.tolist()] == [[2, 4], [3, 5]]
 
 
+def test_a_bad_index_is_an_error_even_if_only_other_elements_are_read(device):
+    with pytest.raises(IndexError, match="index 9"):
+        frit.take(frit.arange(4.0), frit.asarray([9, 0]) + 0)[1].item()
+
+
+@pytest.mark.parametrize("indices", [[7], np.array([0, -5], np.int8), np.array([200], np.uint8)])
+def test_indices_that_the_host_holds_are_checked_at_the_call_and_lose_nothing(indices):
+    x = frit.arange(4.0)
+    with pytest.raises(IndexError, match=f"index {indices[-1]} "):
+        x[indices] = 1
+    assert x.tolist() == [0, 1, 2, 3]
+
+
 def test_running_out_of_memory_leaves_other_tensors_usable(device):
     x = frit.asarray([1.0, 2.0]) + 1
     with pytest.raises(MemoryError):

@@ -1,6 +1,10 @@
-// The gradient of attention. A task takes one head, and so owns its keys' and values' gradients. For each block of
-// queries it computes the weights again over all the keys that they see, so nothing is kept from the forward pass and
-// memory grows with the length and not its square.
+// The gradient of attention. A task takes one head, and so owns its keys' and values' gradients. For each
+// block of queries it computes the weights again over all the keys that they see, so nothing is kept from the
+// forward pass and memory grows with the length and not its square.
+//
+// Its inputs and attributes are those of attention, and then the result's cotangent. Keys and values are
+// equally wide. Its result is [B, H, Q + 2 K, D]: for each query head, the gradients of its queries, keys and
+// values.
 
 #include "frit/detail/message.hpp"
 #include "kernel/math/math.hpp"
@@ -47,9 +51,13 @@ struct Scratch {
 class AttentionBackward : AttentionTemplate {
  public:
   AttentionBackward(const Form& form, const Target& target, Variant variant)
-      : AttentionTemplate(form, target), variant_(variant), block_(block_queries(tile_)),
-        cotangent_(operand(static_cast<int>(form.heavy->operands.size()) - 1)), width_(q_.extent(3)),
-        at_(wide_, tile_, k_.extent(2), width_, builder_.index(0)), multiply_(multiply_panels(wide_, target)),
+      : AttentionTemplate(form, target),
+        variant_(variant),
+        block_(block_queries(tile_)),
+        cotangent_(operand(static_cast<int>(form.heavy->operands.size()) - 1)),
+        width_(q_.extent(3)),
+        at_(wide_, tile_, k_.extent(2), width_, builder_.index(0)),
+        multiply_(multiply_panels(wide_, target)),
         head_(unflatten(builder_.task_index(), {Value(), q_.extent(1)})) {}
 
   kernel::Kernel emit() {
@@ -62,7 +70,8 @@ class AttentionBackward : AttentionTemplate {
       for (const Value sums : {at_.key_sums, at_.value_sums}) store(scratch(sums), i, filled(0, tile_.lanes));
     });
 
-    // The result's rows are the queries' gradients, then the keys', then the values'. One loop finishes them all.
+    // The result's rows are the queries' gradients, then the keys', then the values'. One loop finishes them
+    // all.
     const Value queries = q_.extent(2);
     const Value blocks = divide_up(queries, block_);
     builder_.loop(blocks + 2, [&](Value block) {
@@ -71,38 +80,48 @@ class AttentionBackward : AttentionTemplate {
       builder_.branch(block < blocks, [&] { pull_block(first, count); });
       const Value is_keys = block == blocks;
       const Value row = select(block < blocks, first, select(is_keys, queries, queries + all_keys));
-      finish_rows(builder_.task_index() * (queries + 2 * all_keys) + row, select(block < blocks, count, all_keys), 0, width_,
-                  scratch(select(block < blocks, at_.query_sums, select(is_keys, at_.key_sums, at_.value_sums))), at_.row_stride);
+      finish_rows(
+          builder_.task_index() * (queries + 2 * all_keys) + row, select(block < blocks, count, all_keys), 0,
+          width_,
+          scratch(select(block < blocks, at_.query_sums, select(is_keys, at_.key_sums, at_.value_sums))),
+          at_.row_stride);
     });
     return builder_.finish();
   }
 
  private:
   void copy(const OperandView& x, bool unit, Value first, Value to) {
-    builder_.call(copy_rows(x.dtype(), wide_, unit, target_), {first, x.stride(2), x.stride(3), length_, width_, scratch(to), at_.row_stride});
+    builder_.call(copy_rows(x.dtype(), wide_, unit, target_),
+                  {first, x.stride(2), x.stride(3), length_, width_, scratch(to), at_.row_stride});
   }
 
   // Rows of `x` as the depth of panels.
-  void pack_rows(const OperandView& x, bool unit, Value first, Value rows, Value to, const Operand& panel_stride) {
+  void pack_rows(const OperandView& x, bool unit, Value first, Value rows, Value to,
+                 const Operand& panel_stride) {
     builder_.call(pack_panels(x.dtype(), wide_, unit ? Contiguous::columns : Contiguous::neither, target_),
                   {first, x.stride(2), x.stride(3), rows, width_, scratch(to), panel_stride, tile_.width()});
   }
 
   // products[key][query] = rows[key] . x[query]
-  void multiply_by_queries(Value rows, const OperandView& x, bool unit, Value first, Value queries, Value keys, Value products) {
+  void multiply_by_queries(Value rows, const OperandView& x, bool unit, Value first, Value queries,
+                           Value keys, Value products) {
     builder_.call(pack_panels(x.dtype(), wide_, unit ? Contiguous::depth : Contiguous::neither, target_),
-                  {first, x.stride(3), x.stride(2), width_, queries, scratch(at_.panels), at_.depth_stride, tile_.width()});
-    builder_.call(multiply_, {scratch(rows), at_.row_stride, 1, keys, width_, scratch(at_.panels), at_.depth_stride,
-                              divide_up(queries, tile_.width()), scratch(products), block_, 0});
+                  {first, x.stride(3), x.stride(2), width_, queries, scratch(at_.panels), at_.depth_stride,
+                   tile_.width()});
+    builder_.call(multiply_,
+                  {scratch(rows), at_.row_stride, 1, keys, width_, scratch(at_.panels), at_.depth_stride,
+                   divide_up(queries, tile_.width()), scratch(products), block_, 0});
   }
 
   // sums[key] += factors[key][query] x[query]
-  void add_over_queries(Value factors, const OperandView& x, bool unit, Value first, Value queries, Value keys, Value sums) {
+  void add_over_queries(Value factors, const OperandView& x, bool unit, Value first, Value queries,
+                        Value keys, Value sums) {
     pack_rows(x, unit, first, queries, at_.panels, block_ * tile_.width());
     // An odd count of rows writes one more, which must add nothing.
     store(scratch(factors), keys * block_, filled(0, block_));
-    builder_.call(multiply_, {scratch(factors), block_, 1, (keys + 1) & -2, queries, scratch(at_.panels), block_ * tile_.width(),
-                              divide_up(width_, tile_.width()), scratch(sums), at_.row_stride, 1});
+    builder_.call(multiply_, {scratch(factors), block_, 1, (keys + 1) & -2, queries, scratch(at_.panels),
+                              block_ * tile_.width(), divide_up(width_, tile_.width()), scratch(sums),
+                              at_.row_stride, 1});
   }
 
   void pull_block(Value first, Value queries) {
@@ -113,18 +132,22 @@ class AttentionBackward : AttentionTemplate {
     if (has_mask_) {
       const OperandView masks = operand(mask);
       builder_.call(pack_panels(masks.dtype(), wide_, variant_.mask, target_),
-                    {masks.at({head_[0], head_[1], first}), masks.stride(3), masks.stride(2), keys, queries, scratch(at_.slopes), tile_.width(), block_});
+                    {masks.at({head_[0], head_[1], first}), masks.stride(3), masks.stride(2), keys, queries,
+                     scratch(at_.slopes), tile_.width(), block_});
     }
     for_panels(queries, [&](Value column) { take_softmax(column, first + column, keys); });
     multiply_by_queries(at_.value_rows, cotangent_, variant_.cotangent, cotangent, queries, keys, at_.slopes);
     for_panels(queries, [&](Value column) { pull_softmax(column, keys); });
     add_over_queries(at_.weights, cotangent_, variant_.cotangent, cotangent, queries, keys, at_.value_sums);
     add_over_queries(at_.slopes, q_, variant_.q, q, queries, keys, at_.key_sums);
-    builder_.call(multiply_, {scratch(at_.slopes), 1, block_, queries, keys, scratch(at_.key_panels), at_.key_panel_stride,
-                              divide_up(width_, tile_.width()), scratch(at_.query_sums), at_.row_stride, 0});
+    builder_.call(multiply_, {scratch(at_.slopes), 1, block_, queries, keys, scratch(at_.key_panels),
+                              at_.key_panel_stride, divide_up(width_, tile_.width()), scratch(at_.query_sums),
+                              at_.row_stride, 0});
   }
 
-  void for_panels(Value queries, const std::function<void(Value)>& body) { builder_.loop(0, queries, tile_.width(), body); }
+  void for_panels(Value queries, const std::function<void(Value)>& body) {
+    builder_.loop(0, queries, tile_.width(), body);
+  }
 
   // Combines `step(key, index)` over the keys, for a panel of queries.
   Value over_keys(Value keys, double start, const std::function<Value(Value, Value, Value)>& step) {
@@ -148,7 +171,8 @@ class AttentionBackward : AttentionTemplate {
       store(weights, at, weight);
       return sum + weight;
     }));
-    builder_.loop(keys, [&](Value j) { store(weights, j * block_, load(weights, j * block_, width) * factor); });
+    builder_.loop(keys,
+                  [&](Value j) { store(weights, j * block_, load(weights, j * block_, width) * factor); });
   }
 
   // From the weights' gradients to those of the unscaled scores.
@@ -156,7 +180,9 @@ class AttentionBackward : AttentionTemplate {
     const int width = tile_.width();
     const Value weights = advance(scratch(at_.weights), column);
     const Value slopes = advance(scratch(at_.slopes), column);
-    const Value mean = over_keys(keys, 0, [&](Value sum, Value, Value at) { return fma(load(weights, at, width), load(slopes, at, width), sum); });
+    const Value mean = over_keys(keys, 0, [&](Value sum, Value, Value at) {
+      return fma(load(weights, at, width), load(slopes, at, width), sum);
+    });
     builder_.loop(0, keys * block_, block_, [&](Value at) {
       store(slopes, at, load(weights, at, width) * scale_ * (load(slopes, at, width) - mean));
     });
@@ -178,13 +204,20 @@ Lowering lower_attention_backward(const Fusion& fusion, const Target& target) {
   const Heavy& heavy = *fusion.form.heavy;
   const OperandSizes q(fusion, Input::query);
   const auto is_unit = [&](int place) { return OperandSizes(fusion, place).stride(3) == 1; };
-  const Variant variant{is_unit(Input::query), is_unit(Input::key), is_unit(Input::value), is_unit(static_cast<int>(heavy.operands.size()) - 1),
-                        heavy.attributes[1] != 0 ? AttentionTemplate::layout_by_queries(OperandSizes(fusion, Input::mask)) : Contiguous::depth};
+  const Variant variant{is_unit(Input::query), is_unit(Input::key), is_unit(Input::value),
+                        is_unit(static_cast<int>(heavy.operands.size()) - 1),
+                        heavy.attributes[1] != 0
+                            ? AttentionTemplate::layout_by_queries(OperandSizes(fusion, Input::mask))
+                            : Contiguous::depth};
   const DType wide = product_type(heavy.dtype);
-  const Scratch<std::int64_t> scratch(wide, register_tile(wide, target), OperandSizes(fusion, Input::key).extent(2), q.extent(3), 0);
-  return {{{detail::text("attention backward ", variant.q, variant.k, variant.v, variant.cotangent, static_cast<int>(variant.mask)),
+  const Scratch<std::int64_t> scratch(wide, register_tile(wide, target),
+                                      OperandSizes(fusion, Input::key).extent(2), q.extent(3), 0);
+  return {{{detail::text("attention backward ", variant.q, variant.k, variant.v, variant.cotangent,
+                         static_cast<int>(variant.mask)),
             [&target, variant](const Form& form) { return AttentionBackward(form, target, variant).emit(); },
-            {}, q.extent(0) * q.extent(1), scratch.bytes}}};
+            {},
+            q.extent(0) * q.extent(1),
+            scratch.bytes}}};
 }
 
 }  // namespace frit::lower::cpu
