@@ -1,5 +1,7 @@
 #include "interpreter.hpp"
 
+#include <unistd.h>
+
 #include <atomic>
 #include <cstring>
 #include <exception>
@@ -86,7 +88,16 @@ std::shared_ptr<const void> share(nb::object object) {
 }
 
 ReleasedGil::~ReleasedGil() noexcept(false) {
+  // At exit, Python ends a daemon thread by unwinding it from here, which would drop objects without the
+  // lock. It waits for the process to end instead.
+  struct Parking {
+    bool is_ending = true;
+    ~Parking() {
+      while (is_ending) pause();  // NOLINT(bugprone-infinite-loop)
+    }
+  } parking;
   PyEval_RestoreThread(state_);
+  parking.is_ending = false;
   for (Shared* shared = dropped.exchange(nullptr); shared != nullptr;) {
     delete std::exchange(shared, shared->next);
   }

@@ -50,7 +50,9 @@ Value make(Operation operation, Device device, Inputs inputs) {
   std::int64_t stored_bytes = 0;
   for (const Value* input : inputs) {
     add_input(*result.get(), *input);
-    if ((*input)->stored()) stored_bytes += (*input)->bytes();
+    // A slice is smaller than its buffer, and a broadcast larger.
+    if ((*input)->stored())
+      stored_bytes += std::min<std::int64_t>((*input)->bytes(), std::ssize(*(*input)->storage.buffer));
   }
   result->pinned_bytes += stored_bytes;
   const Primitive primitive = result->operation.primitive;

@@ -76,6 +76,11 @@ TEST(Evaluate, ABadIndexSpoilsOnlyWhatDependsOnIt) {
   EXPECT_THAT([&] { sum(bad).item(); }, ThrowsMessage<Error>(HasSubstr("index 4")));
 }
 
+TEST(Evaluate, AHugeBroadcastOfAStoredValueStaysLazy) {
+  const Tensor wide = broadcast_to(stored(ones({4})), {std::int64_t{1} << 44, 4}) * 2;
+  EXPECT_EQ(sum(wide[5]).item<float>(), 8);
+}
+
 TEST(Evaluate, RunningOutOfMemoryLosesNothing) {
   Tensor x = stored(ones({4}));
   x = x + 1;
