@@ -239,7 +239,7 @@ Tensor logits(const Argument& self, const Argument& tokens, const Argument& cach
   return model.logits(get<std::vector<Token>>(tokens), held);
 }
 
-void bind_language_model(nb::module_ module) {
+void bind_language_model(nb::handle module) {
   generation_record = define_record(module, "Generation",
                                     "text tokens prompt_tokens stop_reason prefill_seconds decode_seconds "
                                     "prefill_tokens_per_s decode_tokens_per_s");
