@@ -39,11 +39,13 @@ class Differentiable:
     def __call__(self, watched: Sequence[Any]) -> list[Any]:
         copy = self.with_trainable(watched, keep_others=True)
         used = list(modules((copy, self.others)))
+        before = [{name: vars(one).get(name) for name in sorted(one._state)} for one in used]
         result = self.function(copy)
-        self.produced = (
-            result,
-            [{name: vars(one)[name] for name in sorted(one._state) if name in vars(one)} for one in used],
-        )
+        changes = [
+            {name: vars(one)[name] for name, old in state.items() if vars(one).get(name) is not old}
+            for one, state in zip(used, before, strict=True)
+        ]
+        self.produced = result, changes
         return tree_leaves(self.produced)
 
     def finish(self, outputs: Sequence[Any]) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from frit._frit import _set_module_type, asarray, isdtype
+from frit._frit import Tensor, _as_state, _set_module_type, asarray, isdtype
 
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing frit.
 if TYPE_CHECKING:
@@ -20,6 +20,15 @@ class Module:
     # Attributes that are not trained, and that the module assigns to as it runs, such as a running mean.
     _state: frozenset[str] = frozenset()
     training = True
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if (
+            name in self._state
+            and isinstance(value, Tensor)
+            and isinstance(old := vars(self).get(name), Tensor)
+        ):
+            value = _as_state(old, value)  # It refuses a traced value that could never be read.
+        super().__setattr__(name, value)
 
     def train(self, training: bool = True) -> Self:
         """Sets `training` here and in every module within."""

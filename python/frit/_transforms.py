@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import wraps
 
 from frit._frit import Tensor, _call_mapped, _call_recomputed, _scan, _Traces, moveaxis
-from frit._trees import children, numbers_as_tensors, tree_leaves, with_leaves
+from frit._trees import children, leaves_like, numbers_as_tensors, tree_leaves, with_leaves
 
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing frit.
 if TYPE_CHECKING:
@@ -95,6 +95,8 @@ def scan(
             raise TypeError(f"scan: the body must give a carry and a y, got {len(step)} values")
         if (count := len(tree_leaves(step[0]))) != len(carries):
             raise ValueError(f"scan: the body turns a carry of {len(carries)} tensors into {count}")
+        # Dicts are paired by their keys, in whatever order the body gives them.
+        step[0] = with_leaves(carry, leaves_like("scan", carry, step[0]))
         return tree_leaves(step)
 
     outputs = _scan(flat_body, carries, tree_leaves(xs), length, reverse)

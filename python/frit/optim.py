@@ -78,7 +78,14 @@ class Optimizer(Module):
 
     def step(self, model: Any, grads: Any) -> None:
         """Rebinds each tensor of `model` that has a gradient in `grads`, and starts that work."""
-        self.state = self._settings.step(named_leaves(model), named_leaves(grads), self.state)
+        parameters, gradients = named_leaves(model), named_leaves(grads)
+        paths: dict[int, str] = {}
+        for path, tensor in parameters.items():
+            if path in gradients and (first := paths.setdefault(id(tensor), path)) != path:
+                raise ValueError(
+                    f"step: {first} and {path} are one tensor; tie weights by using one attribute twice"
+                )
+        self.state = self._settings.step(parameters, gradients, self.state)
         submit(model, self.state)
 
     def set_lr(self, lr: float) -> None:

@@ -1,6 +1,8 @@
 // The transforms that trace a function of trees.
 
 #include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "frit/compile.hpp"
 #include "frit/detail/message.hpp"
@@ -49,11 +51,13 @@ struct Effects {
   Flat result;
   std::vector<std::size_t> rebound;  ///< Leaves of the arguments whose own handles changed.
   std::optional<Flat> arguments;     ///< As they were left, if an entry or attribute was assigned to.
-  std::vector<std::pair<std::size_t, std::size_t>> kept;  ///< Leaves of those that are leaves of the given ones.
+  std::vector<std::pair<std::size_t, std::size_t>>
+      kept;  ///< Leaves of those that are leaves of the given ones.
 };
 
 bool same_objects(const Objects& a, const Objects& b, bool or_equal) {
-  return std::ranges::equal(a, b, [&](const nb::object& x, const nb::object& y) { return x.is(y) || (or_equal && x.equal(y)); });
+  return std::ranges::equal(
+      a, b, [&](const nb::object& x, const nb::object& y) { return x.is(y) || (or_equal && x.equal(y)); });
 }
 
 /// Calls `function` on `given` with `traced` for its inputs.
@@ -74,7 +78,8 @@ FlatOutputs trace_call(nb::handle function, const Flat& given, std::span<const T
     effects->rebound.push_back(i);
     outputs.tensors.push_back(*find_tensor(leaves[i]));
   }
-  if (Flat after(tree); !same_objects(after.outline, given.outline, true) || !same_objects(after.leaves, leaves, false)) {
+  if (Flat after(tree);
+      !same_objects(after.outline, given.outline, true) || !same_objects(after.leaves, leaves, false)) {
     for (std::size_t i = 0; i < after.leaves.size(); ++i) {
       const auto found = places.find(after.leaves[i].ptr());
       if (found == places.end()) continue;
@@ -94,8 +99,10 @@ FlatOutputs trace_call(nb::handle function, const Flat& given, std::span<const T
 class Call {
  public:
   /// With `takes_floats`, floating-point numbers outside modules are inputs too.
-  Call(nb::handle arguments, bool takes_floats) : arguments_(arguments), given_(arguments), originals_(given_.leaves) {
-    const auto first = std::ranges::find_if(originals_, [](const nb::object& leaf) { return find_tensor(leaf) != nullptr; });
+  Call(nb::handle arguments, bool takes_floats)
+      : arguments_(arguments), given_(arguments), originals_(given_.leaves) {
+    const auto first =
+        std::ranges::find_if(originals_, [](const nb::object& leaf) { return find_tensor(leaf) != nullptr; });
     std::vector<bool> in_module;
     for (std::size_t i = 0; i < originals_.size() && takes_floats; ++i) {
       if (!PyFloat_Check(originals_[i].ptr())) continue;
@@ -107,7 +114,8 @@ class Call {
     given_.take_tensors(inputs_);
   }
 
-  /// A number that stands for all of the arguments but the inputs. `known` maps what has been seen to its number.
+  /// A number that stands for all of the arguments but the inputs. `known` maps what has been seen to its
+  /// number.
   std::int64_t number(nb::handle known) const {
     constexpr Py_ssize_t most_known = 1024;
     static std::int64_t numbers_given = 0;  // Guarded by the interpreter's lock.
@@ -129,14 +137,29 @@ class Call {
     return numbers_given;
   }
 
-  /// Runs `transform(inputs, traced function)`, repeats on the arguments what the function did to its copies, and
-  /// gives its result.
-  nb::object run(nb::handle function, const std::function<FlatOutputs(const Tensors&, const TracedFunction&)>& transform) {
-    const TracedFunction traced = [&](std::span<const Tensor> inputs) { return trace_call(function, given_, inputs); };
+  /// Runs `transform(inputs, traced function)`, repeats on the arguments what the function did to its copies,
+  /// and gives its result.
+  nb::object run(nb::handle function,
+                 const std::function<FlatOutputs(const Tensors&, const TracedFunction&)>& transform,
+                 bool may_change = true) {
+    const TracedFunction traced = [&](std::span<const Tensor> inputs) {
+      return trace_call(function, given_, inputs);
+    };
     const FlatOutputs outputs = without_gil([&] { return transform(inputs_, traced); });
     const auto& effects = *static_cast<const Effects*>(outputs.structure.get());
     const Tensor* next = outputs.tensors.data();
     nb::object result = rebuild(effects.result.outline, effects.result.filled(next));
+    if (!may_change && (!effects.rebound.empty() || effects.arguments)) {
+      detail::fail(ErrorKind::value,
+                   "vmap: the function changes its arguments, so each must be mapped along axis 0");
+    }
+    std::unordered_set<PyObject*> handles;
+    for (const std::size_t place : effects.rebound) {
+      if (handles.insert(originals_[place].ptr()).second) continue;
+      detail::fail(
+          ErrorKind::value,
+          "one tensor is changed in two places of the arguments; tie weights by using one attribute twice");
+    }
     for (const std::size_t place : effects.rebound) {
       if (Tensor* handle = find_tensor(originals_[place])) *handle = *next;
       ++next;
@@ -144,7 +167,8 @@ class Call {
     if (effects.arguments) {
       Objects leaves = effects.arguments->filled(next);
       for (const auto& [place, original] : effects.kept) leaves[place] = originals_[original];
-      nb::module_::import_("frit._trees").attr("write_back")(arguments_, rebuild(effects.arguments->outline, leaves));
+      nb::module_::import_("frit._trees")
+          .attr("write_back")(arguments_, rebuild(effects.arguments->outline, leaves));
     }
     return result;
   }
@@ -156,19 +180,27 @@ class Call {
   Tensors inputs_;
 };
 
-nb::object call_compiled(const TraceCache& traces, nb::handle known, nb::handle function, nb::handle arguments) {
+nb::object call_compiled(const TraceCache& traces, nb::handle known, nb::handle function,
+                         nb::handle arguments) {
   Call call(arguments, true);
   std::string key;
   detail::append_to_key(key, call.number(known));
-  return call.run(function, [&](const Tensors& inputs, const TracedFunction& traced) { return traces.call(std::move(key), inputs, traced); });
+  return call.run(function, [&](const Tensors& inputs, const TracedFunction& traced) {
+    return traces.call(std::move(key), inputs, traced);
+  });
 }
 
 nb::object call_mapped(nb::handle function, nb::handle arguments, const nb::list& given_axes) {
   std::vector<std::optional<int>> axes;
-  for (const nb::handle axis : given_axes) axes.push_back(axis.is_none() ? std::nullopt : std::optional(nb::cast<int>(axis)));
-  return Call(arguments, false).run(function, [&](const Tensors& inputs, const TracedFunction& traced) {
-    return detail::vmap_leaves(inputs, axes, traced);
-  });
+  for (const nb::handle axis : given_axes)
+    axes.push_back(axis.is_none() ? std::nullopt : std::optional(nb::cast<int>(axis)));
+  return Call(arguments, false)
+      .run(
+          function,
+          [&](const Tensors& inputs, const TracedFunction& traced) {
+            return detail::vmap_leaves(inputs, axes, traced);
+          },
+          std::ranges::all_of(axes, [](std::optional<int> axis) { return axis == 0; }));
 }
 
 nb::list as_list(const Objects& objects) {
@@ -192,13 +224,22 @@ void bind_tracing(nb::module_& module) {
     return Call(arguments, false).run(function, detail::recompute_leaves);
   });
   module.def("_set_module_type", set_module_type);
-  module.def("_flatten", [](nb::handle tree) {
-    const Flat flat(tree);
-    return nb::make_tuple(as_list(flat.leaves), as_list(flat.outline));
-  }, nb::arg().none());
+  define(module, "_as_state(old, new)", "", [](const Tensor& old, const Tensor& value) -> Tensor {
+    const State state(old);
+    state.update(value);
+    return static_cast<const Tensor&>(state);
+  });
+  module.def(
+      "_flatten",
+      [](nb::handle tree) {
+        const Flat flat(tree);
+        return nb::make_tuple(as_list(flat.leaves), as_list(flat.outline));
+      },
+      nb::arg().none());
   module.def("_rebuild", [](const nb::list& outline, const nb::list& leaves) {
     const Objects nodes = objects_in(outline);
-    if (leaves_in_modules(nodes).size() != leaves.size()) detail::fail(ErrorKind::value, "the trees differ in their leaves");
+    if (leaves_in_modules(nodes).size() != leaves.size())
+      detail::fail(ErrorKind::value, "the trees differ in their leaves");
     return rebuild(nodes, objects_in(leaves));
   });
 }

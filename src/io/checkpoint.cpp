@@ -61,7 +61,8 @@ void compare_optimizer(Faults& faults, const NamedState& saved, const Checkpoint
   for (const auto& [name, tensor] : saved) {
     const auto parameter = like.model.find(name.substr(0, name.rfind('/')));
     if (name.find('/') != std::string::npos && parameter != like.model.end()) {
-      expected[name] = zeros(parameter->second.shape(), tensor.dtype(), tensor.device());
+      expected[name] = zeros(name.ends_with("/steps_before") ? Shape() : parameter->second.shape(),
+                             tensor.dtype(), tensor.device());
     }
     if (name == "accumulated" && expected.contains(name)) expected[name] = tensor;  // Its length is a count.
   }

@@ -50,6 +50,15 @@ Tensor unscale(const optim::Options& options, NamedState& gradients, NamedState&
   return is_finite;
 }
 
+// Whether the update rule has kept anything under a name that starts with `prefix`.
+bool has_slots(const NamedState& state, const std::string& prefix) {
+  for (auto entry = state.lower_bound(prefix); entry != state.end() && entry->first.starts_with(prefix);
+       ++entry) {
+    if (entry->first.find('/') != std::string::npos && !entry->first.ends_with("/sum")) return true;
+  }
+  return false;
+}
+
 const optim::Group* group_of(const optim::Options& options, const std::string& path) {
   for (const optim::Group& group : options.groups) {
     if (fnmatch(group.pattern.c_str(), path.c_str(), 0) == 0) return &group;
@@ -113,17 +122,26 @@ NamedState take_step(const UpdateRule& rule, const optim::Options& options, cons
     }
     NamedState written = {{"steps", state.at("steps") + 1}};
     const Tensor step = astype(written["steps"], float64);
+    const bool has_begun = has_slots(old_state, "");
     for (const auto& [path, gradient] : gradients) {
       const Tensor& parameter = parameters.at(path);
       const optim::Group* group = group_of(options, path);
       UpdateRule own = rule;
       if (group != nullptr) own.weight_decay = group->weight_decay.value_or(rule.weight_decay);
       const bool has_master = options.master_weights && parameter.dtype().size_in_bytes() < 4;
-      if (has_master) state.try_emplace(path + "/master", widened(parameter));
+      Tensor start = widened(parameter);
+      if (has_master) {
+        // A parameter that no longer is its master's rounding has been set from outside, and that holds.
+        const Tensor master = state.try_emplace(path + "/master", start).first->second;
+        start = where(astype(master, parameter.dtype()) == parameter, master, start);
+      }
+      // A parameter that joins late counts its own steps.
+      if (has_begun && !has_slots(old_state, path + '/')) state[path + "/steps_before"] = state.at("steps");
+      const auto late = state.find(path + "/steps_before");
       const Tensor rate = group != nullptr ? state.at("lr") * group->lr_scale : state.at("lr");
       const Tensor weight =
-          train::Update(path, state, written, rate, step)
-              .apply(own, has_master ? state.at(path + "/master") : widened(parameter), gradient);
+          train::Update(path, state, written, rate, late == state.end() ? step : step - late->second)
+              .apply(own, start, gradient);
       if (has_master) written[path + "/master"] = weight;
       const Tensor rounded = astype(weight, parameter.dtype());
       updated[path] = is_good.defined() ? where(is_good, rounded, parameter) : rounded;

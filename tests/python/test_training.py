@@ -277,3 +277,30 @@ def test_fine_tuning_gpt2_follows_pytorch(tmp_path):
         optimizer.step()
         expected.append(loss.item())
     np.testing.assert_allclose(losses, expected, rtol=0, atol=1e-3)
+
+
+def test_one_tensor_in_two_places_is_refused_and_left_as_it_was():
+    model = dict.fromkeys("ab", frit.ones(1))
+    for wrap in (lambda step: step), frit.compile:
+        with pytest.raises(ValueError, match="tie weights"):
+            wrap(lambda m: optim.SGD().step(m, {"a": frit.ones(1), "b": frit.ones(1)}))(model)
+    assert model["a"].tolist() == [1]
+
+
+def test_a_weight_that_is_set_from_outside_replaces_its_master():
+    weights, optimizer = [frit.ones(1, dtype=frit.bfloat16)], optim.SGD(0.5)
+    optimizer.step(weights, [frit.ones(1)])
+    weights[0] = frit.full(1, 5, dtype=frit.bfloat16)
+    optimizer.step(weights, [frit.ones(1)])
+    assert weights[0].item() == 4.5
+
+
+def test_a_parameter_that_joins_late_takes_adams_first_step(tmp_path):
+    weights, optimizer = [frit.zeros(1), frit.zeros(1)], optim.Adam(0.1)
+    for _ in range(50):
+        optimizer.step(weights, [frit.ones(1), None])
+    optimizer.step(weights, [frit.ones(1), frit.ones(1)])
+    frit.save_checkpoint(tmp_path / "late.safetensors", weights, optimizer)
+    frit.load_checkpoint(tmp_path / "late.safetensors", weights, optimizer)
+    optimizer.step(weights, [frit.ones(1), frit.ones(1)])
+    assert weights[1].item() == pytest.approx(-0.2, rel=1e-5)

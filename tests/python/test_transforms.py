@@ -233,3 +233,21 @@ def test_the_gradient_of_attention_agrees_with_pytorch(device, dtype, queries, k
             {"float32": 16, "bfloat16": 2}[dtype] * frit.finfo(got.dtype).eps * wanted.abs().max().item()
         )
         np.testing.assert_allclose(frit.astype(got, frit.float64), wanted, atol=tolerance)
+
+
+def test_scan_pairs_the_entries_of_a_dict_by_key():
+    last, _ = frit.scan(
+        lambda c, _: ({"b": c["b"], "a": c["a"] + 1}, None), {"a": t(0), "b": t(100)}, length=2
+    )
+    assert (last["a"].item(), last["b"].item()) == (2, 100)
+
+
+def test_state_that_a_transform_cannot_hand_back_is_an_error_and_stays_as_it_was():
+    model = Counter()
+    for call in (
+        lambda: frit.compile(model.__call__)(t([1, 1])),
+        lambda: frit.vmap(Counter.__call__, in_axes=(None, 0))(model, frit.ones((3, 2))),
+    ):
+        with pytest.raises(ValueError, match="state"):
+            call()
+        assert model.seen.tolist() == 0
