@@ -92,7 +92,8 @@ void Walk::decide() {
     const Node& node = *visit.node;
     const bool visible = visit.held || visit.read_outside;
     if (visit.stored) {
-      if (!visible && node.storage.buffer.use_count() == 1) visit.dying_bytes = node.bytes();
+      if (!visible && node.storage.buffer.use_count() == 1)
+        visit.dying_bytes = std::ssize(*node.storage.buffer);
       continue;
     }
     if (visit.constant || visit.keep == Keep::yes) continue;

@@ -75,7 +75,8 @@ TEST_P(Operations, UpdateASliceAtARunTimeOffset) {
 
 TEST_P(Operations, ReportABadIndexWhenItsResultIsRead) {
   const Tensor x = counting({4});
-  const Tensor bad = take(x, asarray<int>({0, 17})) + 1;
+  const Tensor bad = take(x, asarray<int>({0, 16}) + 1) + 1;
+  EXPECT_THAT([&] { take(x, asarray<int>({0, 17})); }, fails("take: index 17"));
   EXPECT_THAT([&] { values(bad); }, fails("17"));
   EXPECT_THROW(values(take(x, asarray<std::uint64_t>({~0ULL}))), Error);
   EXPECT_THAT(values(take(x, asarray<int>({-1, 0}))), are({3, 0}));
