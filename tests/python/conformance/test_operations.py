@@ -64,7 +64,7 @@ def refused(row):
     return [dtype for dtype in DTYPES if kind(dtype) in kinds]
 
 
-@pytest.mark.parametrize("row", filter(refused, TABLE), ids=lambda row: row.expression)
+@pytest.mark.parametrize("row", list(filter(refused, TABLE)), ids=lambda row: row.expression)
 def test_other_dtypes_are_refused_by_name(pytestconfig, row):
     rng, layout = sampling.generator(pytestconfig), LAYOUTS["offset"]
     for dtype in refused(row):
@@ -80,6 +80,12 @@ def test_the_dtypes_are_all_of_them():
 def test_the_table_has_every_function_of_a_tensor():
     # These are about bits and not values, and test_bits.py has them.
     covered = {"bitcast", "nextafter", "empty_like", "from_dlpack"}
+    # test_convolution.py, test_nn_layers.py and test_transforms.py have these.
+    spatial = ["conv", "conv_transpose", "max_pool", "avg_pool", "adaptive_avg_pool"]
+    covered.update(f"{name}{rank}d" for name in spatial for rank in (1, 2, 3))
+    covered.update(
+        ["interpolate", "dropout", "batch_norm", "group_norm", "rotary", "activate", "stop_gradient"]
+    )
     covered.update(word for row in TABLE for word in words(row.expression))
     functions = {**vars(frit), **vars(frit.nn)}
     for name in covered:
