@@ -11,6 +11,7 @@ namespace frit::device {
 std::shared_ptr<graph::Buffer> allocate_host(std::size_t bytes);
 
 /// Host memory that `owner` keeps alive. It is never written.
-std::shared_ptr<graph::Buffer> borrow_host(const void* address, std::size_t bytes, std::shared_ptr<const void> owner);
+std::shared_ptr<graph::Buffer> borrow_host(const void* address, std::size_t bytes,
+                                           std::shared_ptr<const void> owner);
 
 }  // namespace frit::device

@@ -37,8 +37,8 @@ std::vector<int> normalised_axes(std::string_view name, const Tensor& x, const T
   return axes;
 }
 
-// The layers carry their own gradients, which keep less from the forward pass than their compositions' would, and hold
-// at extremes.
+// The layers carry their own gradients, which keep less from the forward pass than their compositions' would,
+// and hold at extremes.
 
 using Forward = std::function<Tensor(const Tensor& x)>;
 using Backward = std::function<Tensor(const Tensor& cotangent, const Tensor& result, const Tensor& x)>;
@@ -63,7 +63,8 @@ Tensor normal_distribution(const Tensor& x) {
 }
 
 /// `x`, less its mean if `centres`, over its root mean square, times `weight`.
-Tensor normalised(const Tensor& x, const std::vector<int>& axes, bool centres, const Tensor& weight, double eps) {
+Tensor normalised(const Tensor& x, const std::vector<int>& axes, bool centres, const Tensor& weight,
+                  double eps) {
   const auto centred = [=](const Tensor& v) { return centres ? v - mean(v, axes, keepdims) : v; };
   const auto scale_of = [=](const Tensor& v) { return rsqrt(mean(square(v), axes, keepdims) + eps); };
   const auto forward = [&](const Tensor& same, const Tensor& factor) {
@@ -96,13 +97,16 @@ Tensor gelu(const Tensor& x, std::string_view approximate) {
     return input.rounded(with_gradient(
         input.x, [](const Tensor& same) { return same * normal_distribution(same); },
         [](const Tensor& g, const Tensor&, const Tensor& same) {
-          const Tensor density = exp(square(same) * Literal{-0.5}) * Literal{std::numbers::inv_sqrtpi / std::numbers::sqrt2};
+          const Tensor density =
+              exp(square(same) * Literal{-0.5}) * Literal{std::numbers::inv_sqrtpi / std::numbers::sqrt2};
           return g * fma(same, density, normal_distribution(same));
         }));
   }
-  if (approximate != "tanh") fail(ErrorKind::value, "gelu: approximate is 'none' or 'tanh', not '", approximate, "'");
+  if (approximate != "tanh")
+    fail(ErrorKind::value, "gelu: approximate is 'none' or 'tanh', not '", approximate, "'");
   // (1 + tanh(u)) / 2 is sigmoid(2 u), which is cheaper and does not cancel for negative u.
-  static constexpr double first = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi, third = first * 0.044715;
+  static constexpr double first = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi,
+                          third = first * 0.044715;
   return input.rounded(gated(
       input.x, [](const Tensor& v) { return v * fma(square(v), Literal{-third}, Literal{-first}); },
       [](const Tensor& v) { return fma(square(v), Literal{3 * third}, Literal{first}); }));
@@ -110,7 +114,9 @@ Tensor gelu(const Tensor& x, std::string_view approximate) {
 
 Tensor silu(const Tensor& x) {
   const Widened input("silu", x);
-  return input.rounded(gated(input.x, [](const Tensor& v) { return -v; }, [](const Tensor& v) { return ones({}, v.dtype(), v.device()); }));
+  return input.rounded(gated(
+      input.x, [](const Tensor& v) { return -v; },
+      [](const Tensor& v) { return ones({}, v.dtype(), v.device()); }));
 }
 
 Tensor softmax(const Tensor& x, int axis) {
@@ -157,7 +163,8 @@ Tensor embedding(const Tensor& indices, const Tensor& weight) {
 
 Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double eps) {
   const Widened input("layer_norm", x);
-  const Tensor scaled = normalised(input.x, normalised_axes("layer_norm", x, weight, bias), true, weight, eps);
+  const Tensor scaled =
+      normalised(input.x, normalised_axes("layer_norm", x, weight, bias), true, weight, eps);
   return input.rounded(bias.defined() ? scaled + astype(bias, scaled.dtype()) : scaled);
 }
 
@@ -179,10 +186,13 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels) {
          logits.shape());
   }
   const Tensor counted = expand_dims(labels != ignored_label, axis);
-  const Tensor classes = where(counted, class_positions(expand_dims(labels, axis), logits.shape(axis)), Literal{0});
+  const Tensor classes =
+      where(counted, class_positions(expand_dims(labels, axis), logits.shape(axis)), Literal{0});
   const Tensor largest = stop_gradient(max(input.x, axis, keepdims));
   const Tensor chosen = take_along_axis(input.x, classes, axis) - largest;
-  const auto forward = [=](const Tensor& x, const Tensor& shift) { return log(sum(exp(x - shift), axis, keepdims)); };
+  const auto forward = [=](const Tensor& x, const Tensor& shift) {
+    return log(sum(exp(x - shift), axis, keepdims));
+  };
   const auto backward = [](const Tensor& g, const Tensor& y, const Tensor& x, const Tensor& shift) {
     return std::pair(g * exp(x - shift - y), Tensor());
   };

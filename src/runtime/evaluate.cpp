@@ -22,13 +22,16 @@ constexpr int most_depth = 8192;
 constexpr int most_tally_depth = 32;
 constexpr std::int64_t most_pinned_bytes = std::int64_t{4} << 30;
 
-// Whether a new node adds one more number, such as a step's loss, to a running total. Nothing is gained by leaving a long
-// one pending, and each number holds a buffer.
+// Whether a new node adds one more number, such as a step's loss, to a running total. Nothing is gained by
+// leaving a long one pending, and each number holds a buffer.
 bool is_tally(const Node& node) {
   const auto is_sum = [](const Node* one) {
-    return one->operation.primitive == graph::Primitive::elementwise && one->operation.op == graph::ScalarOp::add;
+    return one->operation.primitive == graph::Primitive::elementwise &&
+           one->operation.op == graph::ScalarOp::add;
   };
-  const auto is_ready = [](const Node* one) { return one->stored() || one->depth <= 2 || one->operation.primitive == graph::Primitive::result; };
+  const auto is_ready = [](const Node* one) {
+    return one->stored() || one->depth <= 2 || one->operation.primitive == graph::Primitive::result;
+  };
   if (!node.shape().empty() || !is_sum(&node) || graph::Observer::innermost() != nullptr) return false;
   return std::ranges::any_of(node.inputs, is_sum) && std::ranges::any_of(node.inputs, is_ready);
 }

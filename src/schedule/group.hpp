@@ -65,8 +65,8 @@ Alias heavy_operand(const Tape& tape, const Entry& heavy, std::size_t place);
 Stage make_stage(const Tape& tape, const Grouping& grouping, const Group& group);
 
 /// Runs a stage as soon as it can if that frees more memory than it takes, and otherwise keeps the order.
-std::vector<Stage> order_for_memory(const Tape& tape, const std::vector<graph::ProgramInput>& inputs, std::vector<Stage> stages,
-                                    const std::vector<Alias>& outputs);
+std::vector<Stage> order_for_memory(const Tape& tape, const std::vector<graph::ProgramInput>& inputs,
+                                    std::vector<Stage> stages, const std::vector<Alias>& outputs);
 
 /// Gives each entry that `stages` touch a slot, reusing dead ones and updating in place where that is safe.
 Schedule plan_memory(const Tape& tape, const std::vector<graph::ProgramInput>& inputs,

@@ -1,5 +1,6 @@
-// A weight's gradient is asked for last, but until it runs it keeps an activation and a cotangent alive. So stages
-// keep their order, except that one runs early when that lets go of at least as much memory as it takes.
+// A weight's gradient is asked for last, but until it runs it keeps an activation and a cotangent alive. So
+// stages keep their order, except that one runs early when that lets go of at least as much memory as it
+// takes.
 
 #include <algorithm>
 
@@ -31,7 +32,8 @@ class Orderer {
       while (!candidates.empty()) {
         const int candidate = candidates.back();
         candidates.pop_back();
-        if (!steps_[candidate].is_done && steps_[candidate].waits_for == 0 && saves_memory(candidate)) take(candidate, candidates);
+        if (!steps_[candidate].is_done && steps_[candidate].waits_for == 0 && saves_memory(candidate))
+          take(candidate, candidates);
       }
     }
     return std::move(order_);
@@ -61,7 +63,8 @@ class Orderer {
       steps_[value.last_writer].followers.push_back(number);
       ++steps_[number].waits_for;
     }
-    for (const lower::Store& store : form.stores) values_[stage.buffers[form.accesses[store.access].buffer]].last_writer = number;
+    for (const lower::Store& store : form.stores)
+      values_[stage.buffers[form.accesses[store.access].buffer]].last_writer = number;
   }
 
   bool saves_memory(int number) const {
@@ -101,11 +104,12 @@ class Orderer {
 
 }  // namespace
 
-std::vector<Stage> order_for_memory(const Tape& tape, const std::vector<graph::ProgramInput>& inputs, std::vector<Stage> stages,
-                                    const std::vector<Alias>& outputs) {
+std::vector<Stage> order_for_memory(const Tape& tape, const std::vector<graph::ProgramInput>& inputs,
+                                    std::vector<Stage> stages, const std::vector<Alias>& outputs) {
   std::vector<Stage> ordered;
   ordered.reserve(stages.size());
-  for (const int number : Orderer(tape, inputs, stages, outputs).run()) ordered.push_back(std::move(stages[number]));
+  for (const int number : Orderer(tape, inputs, stages, outputs).run())
+    ordered.push_back(std::move(stages[number]));
   return ordered;
 }
 

@@ -12,7 +12,7 @@ Schedule make_schedule(const graph::Program& program, const FusionLimits& limits
     if (!group->writes.empty()) stages.push_back(make_stage(tape, grouping, *group));
   }
   stages = order_for_memory(tape, program.inputs, std::move(stages), grouping.outputs);
- return plan_memory(tape, program.inputs, std::move(stages), grouping.outputs);
+  return plan_memory(tape, program.inputs, std::move(stages), grouping.outputs);
 }
 
 }  // namespace frit::schedule

@@ -102,11 +102,11 @@ FlatOutputs recompute_leaves(std::span<const Tensor> inputs, const TracedFunctio
                             program = traced.program](std::span<const Tensor> arguments) {
     return replay(device, *program, arguments);
   };
-  const auto backward = [run](std::span<const Tensor> arguments, auto,
-                                  std::span<const Tensor> cotangents) {
+  const auto backward = [run](std::span<const Tensor> arguments, auto, std::span<const Tensor> cotangents) {
     return pull_back_through(run, arguments, cotangents);
   };
-  return {custom_gradient_leaves(run, traced.arguments(inputs), [&] { return Backward(backward); }), traced.structure};
+  return {custom_gradient_leaves(run, traced.arguments(inputs), [&] { return Backward(backward); }),
+          traced.structure};
 }
 
 }  // namespace detail

@@ -191,9 +191,8 @@ class Attention : AttentionTemplate {
     }
     if (causal_) {
       const Value seen_by_all = visible_keys(panel * width) - first_key;
-      rewrite_scores(max(seen_by_all, 0), [&](Value j, Value score) {
-        return with_causal_mask(score, j - seen_by_all);
-      });
+      rewrite_scores(max(seen_by_all, 0),
+                     [&](Value j, Value score) { return with_causal_mask(score, j - seen_by_all); });
     }
 
     // Two keys at a step, for independent work. A NaN is lost from the maximum, and comes back through its
@@ -236,9 +235,11 @@ Lowering lower_attention(const Fusion& fusion, const Target& target, int threads
   const OperandSizes v(fusion, AttentionTemplate::value);
   const DType wide = product_type(fusion.form.heavy->dtype);
   const int width = register_tile(wide, target).width();
-  Variant variant{false, k.stride(3) == 1, v.stride(3) == 1, AttentionTemplate::layout_by_queries(q), Contiguous::depth};
+  Variant variant{false, k.stride(3) == 1, v.stride(3) == 1, AttentionTemplate::layout_by_queries(q),
+                  Contiguous::depth};
   variant.single = q.extent(2) <= few_queries && variant.unit_keys && variant.unit_values;
-  if (fusion.form.heavy->attributes[1] != 0) variant.mask = AttentionTemplate::layout_by_queries(OperandSizes(fusion, AttentionTemplate::mask));
+  if (fusion.form.heavy->attributes[1] != 0)
+    variant.mask = AttentionTemplate::layout_by_queries(OperandSizes(fusion, AttentionTemplate::mask));
 
   // Keys are copied once for each block of queries, so blocks are as large as sharing the work allows.
   const std::int64_t heads = q.extent(0) * q.extent(1);

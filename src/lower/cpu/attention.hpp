@@ -13,9 +13,15 @@ class AttentionTemplate : public Template {
   enum Input : std::uint8_t { query, key, value, scale, mask };
 
   AttentionTemplate(const Form& form, const Target& target)
-      : Template(form, target), wide_(product_type(form.heavy->dtype)), tile_(register_tile(wide_, target)),
-        causal_(form.heavy->attributes[0] != 0), has_mask_(form.heavy->attributes[1] != 0), q_(operand(query)),
-        k_(operand(key)), v_(operand(value)), scale_(scalar_operand(0)),
+      : Template(form, target),
+        wide_(product_type(form.heavy->dtype)),
+        tile_(register_tile(wide_, target)),
+        causal_(form.heavy->attributes[0] != 0),
+        has_mask_(form.heavy->attributes[1] != 0),
+        q_(operand(query)),
+        k_(operand(key)),
+        v_(operand(value)),
+        scale_(scalar_operand(0)),
         length_(form.heavy->attributes[2] != 0 ? scalar_operand(1) : k_.extent(2)) {}
 
   /// Of a [.., queries, depth] operand, seen as [depth, queries].
@@ -35,9 +41,11 @@ class AttentionTemplate : public Template {
   }
 
   Value with_mask(Value score, Value mask_value) {
-    return operand(mask).dtype().is_bool() ? select(mask_value != 0, score, minus_infinity) : score + mask_value;
+    return operand(mask).dtype().is_bool() ? select(mask_value != 0, score, minus_infinity)
+                                           : score + mask_value;
   }
-  /// One key's `score` for a panel of queries. `beyond` is its number less the count of keys that the first one sees.
+  /// One key's `score` for a panel of queries. `beyond` is its number less the count of keys that the first
+  /// one sees.
   Value with_causal_mask(Value score, Value beyond) {
     return select(builder_.lane_index(int32, score.lanes()) > convert(beyond, int32), score, minus_infinity);
   }
@@ -47,7 +55,8 @@ class AttentionTemplate : public Template {
   static Value reciprocal_or_zero(Value sum) { return select(sum == 0, 0, 1 / sum); }
 
   void scale_elements(Value elements, Value count, int lanes, Value factor) {
-    builder_.loop(0, count, lanes, [&](Value at) { store(elements, at, load(elements, at, lanes) * factor); });
+    builder_.loop(0, count, lanes,
+                  [&](Value at) { store(elements, at, load(elements, at, lanes) * factor); });
   }
 
   DType wide_;

@@ -203,8 +203,8 @@ class ColumnNest {
                   [&](Value, const std::vector<Value>& indices) {
                     for_columns(place(point, form_.parallel_rank, indices), vectors_,
                                 [&](const Point& here, Value) {
-        fetch_ahead(form_, body_, here, form_.rank() - 1);
-        TermValues values = body_.no_values();
+                                  fetch_ahead(form_, body_, here, form_.rank() - 1);
+                                  TermValues values = body_.no_values();
                                   body_.write(passes_.point_stores, here, values);
                                 });
                   });

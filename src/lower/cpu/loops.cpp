@@ -102,12 +102,14 @@ void fetch_ahead(const Form& form, const Body& body, const Point& point, int axi
   if (point.count) return;
   for (int number = 0; number < static_cast<int>(form.accesses.size()); ++number) {
     const Access& access = form.accesses[number];
-    if (access.buffer < 0 || access.steps[point.vector_axis] != Step::one || access.steps[axis] == Step::zero) continue;
+    if (access.buffer < 0 || access.steps[point.vector_axis] != Step::one || access.steps[axis] == Step::zero)
+      continue;
     Value first = body.address(access, point);
     if (std::ranges::find(form.stores, number, &Store::access) == form.stores.end()) {
       first = advance(first, first.builder().size(access.stride(axis)));
     }
-    for (int lane = 0; lane < point.lanes; lane += line_bytes / access.dtype.size_in_bytes()) prefetch(first, lane);
+    for (int lane = 0; lane < point.lanes; lane += line_bytes / access.dtype.size_in_bytes())
+      prefetch(first, lane);
   }
 }
 

@@ -50,7 +50,9 @@ Tensor define_backward(const graph::Attributes& attributes, std::span<const Tens
   for (const Input shared : {key, value}) {
     operands[shared] = repeat(operands[shared], inputs[query].shape(1) / inputs[key].shape(1), 1);
   }
-  const Tensors pulled = pull_back_through([&](std::span<const Tensor> same) { return Tensors{define_attention(attributes, same)}; }, operands, inputs.last(1));
+  const Tensors pulled = pull_back_through(
+      [&](std::span<const Tensor> same) { return Tensors{define_attention(attributes, same)}; }, operands,
+      inputs.last(1));
   return concat({pulled[query], pulled[key], pulled[value]}, 2);
 }
 
@@ -62,18 +64,26 @@ bool has_backward_template(Device device) {
 }  // namespace
 
 void pull_back_attention_backward(const Backstep& step) {
-  step.send_through([&](std::span<const Tensor> inputs) { return define_backward(step.operation.attributes, inputs); });
+  step.send_through(
+      [&](std::span<const Tensor> inputs) { return define_backward(step.operation.attributes, inputs); });
 }
 
 void pull_back_attention(const Backstep& step) {
   const Tensor &q = step.inputs[query], &k = step.inputs[key];
-  const bool wants_others = std::any_of(step.targets.begin() + scale, step.targets.end(), [](Cotangent* target) { return target != nullptr; });
+  const bool wants_others = std::any_of(step.targets.begin() + scale, step.targets.end(),
+                                        [](Cotangent* target) { return target != nullptr; });
   if (!wants_others && has_backward_template(q.device()) && q.shape(3) == step.inputs[value].shape(3)) {
     const std::int64_t queries = q.shape(2), keys = k.shape(2);
-    const graph::Operation backward{graph::Primitive::attention_backward, {}, q.dtype(), ops::with_size(q.shape(), 2, queries + 2 * keys), step.operation.attributes};
-    const Tensor all(graph::rebuild(q.device(), backward, values_of(joined({step.inputs, {&step.cotangent, 1}}))));
+    const graph::Operation backward{graph::Primitive::attention_backward,
+                                    {},
+                                    q.dtype(),
+                                    ops::with_size(q.shape(), 2, queries + 2 * keys),
+                                    step.operation.attributes};
+    const Tensor all(
+        graph::rebuild(q.device(), backward, values_of(joined({step.inputs, {&step.cotangent, 1}}))));
     const auto for_groups = [&](std::int64_t first) {
-      return sum(reshape(ops::narrow(all, 2, first, keys), {k.shape(0), k.shape(1), -1, keys, k.shape(3)}), 2);
+      return sum(reshape(ops::narrow(all, 2, first, keys), {k.shape(0), k.shape(1), -1, keys, k.shape(3)}),
+                 2);
     };
     step.send(query, [&] { return ops::narrow(all, 2, 0, queries); });
     step.send(key, [&] { return for_groups(queries); });
@@ -95,7 +105,8 @@ Tensor map_attention(const graph::Operation& operation, std::span<const Mapped> 
       axes.push_back(input.is_mapped ? std::optional(0) : std::nullopt);
     }
     const auto one = [&](std::span<const Tensor> same) {
-      const auto define = operation.primitive == graph::Primitive::attention ? define_attention : define_backward;
+      const auto define =
+          operation.primitive == graph::Primitive::attention ? define_attention : define_backward;
       return detail::FlatOutputs{{define(operation.attributes, same)}};
     };
     return detail::vmap_leaves(tensors, axes, one).tensors[0];
