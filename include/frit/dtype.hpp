@@ -31,12 +31,12 @@ class DType {
     std::string_view name;       ///< The short name, such as `bf16`.
     std::string_view long_name;  ///< The long name, such as `bfloat16`.
     DTypeKind kind;
-    std::uint8_t size;           ///< Bytes in storage.
-    std::uint8_t digits;         ///< Bits of precision, as `std::numeric_limits::digits`.
-    std::int16_t min_exponent;   ///< The smallest normal float is 2 to this power.
-    double max_float;            ///< The largest finite float, or each part's for a complex type.
-    Code accumulator;            ///< What sums of this type accumulate in.
-    Code matmul_precision;       ///< The narrowest type in which a matmul may multiply.
+    std::uint8_t size;          ///< Bytes in storage.
+    std::uint8_t digits;        ///< Bits of precision, as `std::numeric_limits::digits`.
+    std::int16_t min_exponent;  ///< The smallest normal float is 2 to this power.
+    double max_float;           ///< The largest finite float, or each part's for a complex type.
+    Code accumulator;           ///< What sums of this type accumulate in.
+    Code matmul_precision;      ///< The narrowest type in which a matmul may multiply.
   };
 
   constexpr DType(Code code = Code::f32) noexcept : code_(code) {}

@@ -4,7 +4,8 @@
 
 namespace frit {
 
-/// How many threads a CPU kernel may use: `FRIT_THREADS`, else the cores that affinity and cgroup quota allow.
+/// How many threads a CPU kernel may use: `FRIT_THREADS`, else the cores that affinity and cgroup quota
+/// allow.
 int thread_count();
 void set_thread_count(int count);
 

@@ -26,7 +26,8 @@ inline std::int64_t element_count(const Shape& shape) noexcept {
 /// The strides of `shape` stored in row-major order.
 inline Strides row_major_strides(const Shape& shape) {
   Strides strides = Strides::filled(shape.size(), 1);
-  for (std::size_t axis = shape.size(); axis > 1; --axis) strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
+  for (std::size_t axis = shape.size(); axis > 1; --axis)
+    strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
   return strides;
 }
 
