@@ -100,6 +100,8 @@ struct Form {
   int rank() const { return parallel_rank + reduced_rank; }
 };
 
+class Choices;
+
 /// Work that makes one pass over its data, apart from any target. No extent is 0.
 struct Fusion {
   Form form;
@@ -107,6 +109,8 @@ struct Fusion {
   std::vector<std::int64_t> sizes;
   /// For each buffer on a GPU, a power of two up to 16 that its address is a multiple of.
   std::vector<int> alignments;
+  /// What tuning says of it, while it is lowered.
+  Choices* choices = nullptr;
 
   /// The product of the extents of the axes from `first` up to `last`.
   std::int64_t points(int first, int last) const;
