@@ -172,6 +172,8 @@ Value operator~(Value a);
 
 /// a * b + c; floats round once.
 Value fma(const Operand& a, const Operand& b, const Operand& c);
+/// Each i32 lane of `a` and `b` holds two i16. Gives the sum of their two products, which wraps.
+Value pair_dot(Value a, Value b);
 Value select(Value condition, const Operand& a, const Operand& b);
 /// a < b ? a : b, and a > b ? a : b. They give `b` if either is NaN, and are one instruction on most
 /// machines.

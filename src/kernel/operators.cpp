@@ -90,6 +90,22 @@ Value fma(const Operand& a, const Operand& b, const Operand& c) {
   return values[0].builder().emit(Opcode::fma, values[0].type(), values);
 }
 
+// Written in the form that LLVM turns into one instruction where there is one.
+Value pair_dot(Value a, Value b) {
+  const int lanes = std::max(a.lanes(), b.lanes());
+  const auto halves = [&](Value words) {
+    return convert(bitcast(words.lanes() == lanes ? words : splat(words, lanes), int16), int32);
+  };
+  const Value products = halves(a) * halves(b);
+  if (lanes == 1) return extract(products, 0) + extract(products, 1);
+  const auto alternate = [&](int first) {
+    std::vector<std::int64_t> picks(lanes);
+    for (int lane = 0; lane < lanes; ++lane) picks[lane] = 2 * lane + first;
+    return shuffle(products, products, std::move(picks));
+  };
+  return alternate(0) + alternate(1);
+}
+
 Value select(Value condition, const Operand& a, const Operand& b) {
   const auto [if_true, if_false] = unify<2>({a, b}, condition.lanes());
   const Type type = if_true.type();
