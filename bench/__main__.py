@@ -15,7 +15,7 @@ from bench import gpt2
 from bench.libraries import LIBRARIES
 from bench.process import Remote
 from bench.timing import Row, Runner, measure
-from bench.workload import Sizes, Workload
+from bench.workload import SHAPES, Sizes, Workload
 from bench.workloads import GROUPS
 
 PEERS = [name for name in LIBRARIES if name != "frit"]
@@ -35,12 +35,16 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--threads", type=int, default=library.thread_count(), help="for each library")
     parser.add_argument("--scale", type=float, default=1.0, help="multiply the sizes by this")
     parser.add_argument("--odd", action="store_true", help="make the sizes odd")
+    parser.add_argument("--shape", default="usual", help=f"some of {','.join(SHAPES)}, or all (%(default)s)")
     parser.add_argument("--model", default="openai-community/gpt2", help="for the gpt2 group (%(default)s)")
     parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
     options = parser.parse_args()
     options.peers = [] if options.peers == "none" else options.peers.split(",")
     if unknown := set(options.peers) - set(PEERS):
         parser.error(f"unknown peers {sorted(unknown)}; there are {PEERS}")
+    options.shape = list(SHAPES) if options.shape == "all" else options.shape.split(",")
+    if unknown := set(options.shape) - set(SHAPES):
+        parser.error(f"unknown shapes {sorted(unknown)}; there are {list(SHAPES)}")
     if min(options.rounds, options.threads, options.scale) <= 0:
         parser.error("--rounds, --threads and --scale must be positive")
     if not select(options.filters) and "gpt2" not in options.filters:
@@ -66,7 +70,7 @@ def level_the_field(threads: int) -> None:
 
 
 def table_line(name: str, cells: list[str]) -> str:
-    return f"{name:<26}" + "".join(f"{cell:>14}" for cell in cells)
+    return f"{name:<36}" + "".join(f"{cell:>14}" for cell in cells)
 
 
 def row_lines(row: Row, libraries: list[str]) -> str:
@@ -79,7 +83,6 @@ def row_lines(row: Row, libraries: list[str]) -> str:
 
 def run_groups(options: argparse.Namespace, show: Callable[[str], None]) -> dict[str, Any]:
     groups = select(options.filters)
-    sizes = Sizes(options.scale, options.odd)
     in_use = {peer for rows in groups.values() for row in rows for peer in row.peers}
     libraries = ["frit", *(peer for peer in options.peers if peer in in_use)]
     results = {}
@@ -89,13 +92,15 @@ def run_groups(options: argparse.Namespace, show: Callable[[str], None]) -> dict
             show("\n" + table_line(f"{group} (ms)", libraries + (["ratio", "goal"] if libraries[1:] else [])))
             rows = []
             for workload in workloads:
-                rows.append(measure(workload, runners, sizes, options.rounds))
-                show(row_lines(rows[-1], libraries))
+                for dimensions in (one for shape in options.shape for one in workload.dimensions_for(shape)):
+                    sizes = Sizes(options.scale, options.odd, dimensions)
+                    rows.append(measure(workload, runners, sizes, options.rounds))
+                    show(row_lines(rows[-1], libraries))
             result: dict[str, Any] = {
                 "rows": [dataclasses.asdict(row) | {"ratio": row.ratio} for row in rows]
             }
             ratios = [row.ratio for row in rows if row.ratio]
-            if group in AVERAGED and len(ratios) == len(GROUPS[group]):
+            if group in AVERAGED and options.shape == ["usual"] and len(ratios) == len(GROUPS[group]):
                 result["geometric_mean"] = mean = statistics.geometric_mean(ratios)
                 show(table_line("geometric mean", [""] * len(libraries) + [f"{mean:.2f}"]))
             results[group] = result
@@ -120,7 +125,7 @@ def main() -> int:
         show("\n" + gpt2.describe(options.model, groups["gpt2"]))
         failed |= groups["gpt2"].get("tokens_agree") is False
     if options.json:
-        settings = {name: getattr(options, name) for name in ("threads", "rounds", "scale", "odd")}
+        settings = {name: getattr(options, name) for name in ("threads", "rounds", "scale", "odd", "shape")}
         print(json.dumps({"device": device.description, **settings, "groups": groups}, indent=2))
     return 1 if failed else 0
 

@@ -18,6 +18,7 @@ from bench.workloads import GROUPS
 WORKLOADS = {workload.name: workload for group in GROUPS.values() for workload in group}
 ROUND_SECONDS = 0.1
 SETTLE_SECONDS = 2.0
+GOAL_AT_OTHER_SHAPES = 0.95
 
 
 def page_faults() -> int:
@@ -85,6 +86,8 @@ def disagreement(outputs: list[np.ndarray], expected: list[np.ndarray], toleranc
 def measure(workload: type[Workload], runners: dict[str, Remote], sizes: Sizes, rounds: int) -> Row:
     """A library that fails, or whose results differ from the first peer's, gets a fault and no time."""
     row = Row(workload.name, workload.goal)
+    if sizes.dimensions != workload.usual:
+        row = Row(f"{workload.name} {'x'.join(map(str, sizes.dimensions))}", GOAL_AT_OTHER_SHAPES)
     libraries = [library for library in (*workload.peers, "frit") if library in runners]
 
     def attempt(library: str, *call: Any) -> Any:

@@ -1,8 +1,16 @@
 """What a row of the benchmark table is."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
+
+SHAPES = ("usual", "odd", "tall", "flat", "small", "large")
+Dimensions = tuple[int, ...]
+
+
+def make_odd(size: int) -> int:
+    return (size + 2) | 1
 
 
 @dataclass(frozen=True)
@@ -11,10 +19,11 @@ class Sizes:
 
     scale: float = 1.0
     odd: bool = False
+    dimensions: Dimensions = ()  # In place of the workload's `usual`.
 
     def __call__(self, usual: int) -> int:
         size = max(1, round(usual * self.scale))
-        return (size + 2) | 1 if self.odd else size
+        return make_odd(size) if self.odd else size
 
 
 class Workload:
@@ -31,9 +40,31 @@ class Workload:
     compiled = False  # Whether frit's version goes through `frit.compile`.
     state = 0  # How many of the first inputs each call replaces with its outputs.
     peers: tuple[str, ...] = ("torch", "torch.compile", "jax", "onnx")
+    usual: Dimensions = ()  # The sizes that `--shape` varies. This run's are `self.dimensions`.
+    shapes: ClassVar[
+        dict[str, list[Dimensions]]
+    ] = {}  # Those of `SHAPES` that are not to follow from `usual`.
+
+    @classmethod
+    def dimensions_for(cls, shape: str) -> list[Dimensions]:
+        """What the row runs at for one of `SHAPES`. It may be nothing."""
+        if shape in cls.shapes:
+            return cls.shapes[shape]
+        if shape == "usual":
+            return [cls.usual]
+        if not cls.usual:
+            return []
+        first, *rest = cls.usual
+        derived = {"odd": tuple(map(make_odd, cls.usual)), "large": (10 * first, *rest)}
+        if rest:
+            *middle, last = rest
+            derived["tall"] = (16 * first, *middle, max(1, last // 16))
+            derived["flat"] = (max(1, first // 16), *middle, 16 * last)
+        return [derived[shape]] if shape in derived else []
 
     def __init__(self, size: Sizes) -> None:
         self.size = size
+        self.dimensions = tuple(map(size, size.dimensions or self.usual))
         self.random = np.random.default_rng(0)
 
     def normal(self, *shape: int, scale: float = 1.0) -> np.ndarray:

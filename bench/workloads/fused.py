@@ -1,11 +1,20 @@
 """Chains of operations that are bound by memory unless they are fused."""
 
+from typing import ClassVar
+
 from bench.workload import Workload
 
 
 class OnRows(Workload):
+    usual = (4096, 1024)
+    shapes: ClassVar = {
+        "tall": [(262144, 16), (1000003, 3)],
+        "flat": [(4, 1048576), (16, 262147)],
+        "small": [(256, 256), (1000, 777)],
+    }
+
     def inputs(self):
-        return [self.normal(self.size(4096), self.size(1024))]
+        return [self.normal(*self.dimensions)]
 
 
 class BiasGelu(OnRows):
@@ -13,7 +22,7 @@ class BiasGelu(OnRows):
     goal = 1.5
 
     def weights(self):
-        return [self.normal(self.size(1024))]
+        return [self.normal(self.dimensions[1])]
 
     def frit(self, frit, x, bias):
         return frit.nn.gelu(x + bias)
@@ -56,7 +65,7 @@ class ResidualLayerNorm(OnRows):
         return super().inputs() + super().inputs()
 
     def weights(self):
-        return [self.normal(self.size(1024)), self.normal(self.size(1024))]
+        return [self.normal(self.dimensions[1]), self.normal(self.dimensions[1])]
 
     def frit(self, frit, x, residual, weight, bias):
         return frit.nn.layer_norm(x + residual, weight, bias)
@@ -80,9 +89,11 @@ def adam_step(sqrt, parameter, mean, variance, gradient):
 class Adam(Workload):
     name = "Adam step"
     state = 3
+    usual = (4 << 20,)
+    shapes: ClassVar = {"tall": [(1000003, 3)], "flat": [(16, 262147)], "small": [(256, 256), (1000, 777)]}
 
     def inputs(self):
-        parameter, mean, root, gradient = (self.normal(self.size(4 << 20)) for _ in range(4))
+        parameter, mean, root, gradient = (self.normal(*self.dimensions) for _ in range(4))
         return [parameter, mean, root * root, gradient]
 
     def frit(self, frit, *arrays):

@@ -5,16 +5,15 @@ from bench.workload import Workload
 
 class Movement(Workload):
     peers = ("torch",)
+    usual: tuple[int, ...] = (4096, 1024)
 
     def inputs(self):
-        return [self.normal(self.size(4096), self.size(1024))]
+        return [self.normal(*self.dimensions)]
 
 
 class Sort(Movement):
     name = "sort each row"
-
-    def inputs(self):
-        return [self.normal(self.size(256), self.size(1024))]
+    usual: tuple[int, ...] = (256, 1024)
 
     def frit(self, frit, x):
         return frit.sort(x)
@@ -25,9 +24,7 @@ class Sort(Movement):
 
 class SortVector(Sort):
     name = "sort one vector"
-
-    def inputs(self):
-        return [self.normal(self.size(1 << 19))]
+    usual = (1 << 19,)
 
 
 class Gather(Movement):
@@ -94,9 +91,7 @@ def along_each_axis(title, frit_version, torch_version, shape=(4096, 1024)):
     def along(axis):
         class AlongAxis(Movement):
             name = f"{title}, axis {axis}"
-
-            def inputs(self):
-                return [self.normal(*map(self.size, shape))]
+            usual = shape
 
             def frit(self, frit, x):
                 return frit_version(frit, x, axis)

@@ -1,5 +1,7 @@
 """Whole programs, where what happens between kernels counts too."""
 
+from typing import ClassVar
+
 from bench.workload import Workload
 from bench.workloads.fused import jax_layer_norm
 
@@ -92,9 +94,11 @@ class SmallOperations(Workload):
     name = "40 small operations"
     goal = 1.5
     compiled = True
+    usual = (64,)
+    shapes: ClassVar = {"tall": [(67, 3)], "flat": [(3, 67)]}
 
     def inputs(self):
-        return [self.normal(self.size(64)), self.normal(self.size(64))]
+        return [self.normal(*self.dimensions), self.normal(*self.dimensions)]
 
     def frit(self, frit, x, y):
         return forty_operations(frit.tanh, x, y)
