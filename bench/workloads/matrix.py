@@ -1,14 +1,23 @@
 """Matrix products and attention."""
 
+from typing import ClassVar
+
 from bench.workload import Workload
 
 
 class Matmul(Workload):
     name = "matmul"
+    usual = (1024, 1024, 1024)  # Rows, depth and columns.
+    shapes: ClassVar = {
+        "tall": [(16384, 1024, 64), (65536, 64, 64), (16384, 512, 10)],
+        "flat": [(64, 1024, 16384), (16, 4096, 4096), (128, 32768, 128)],
+        "small": [(256, 256, 256), (100, 333, 77)],
+        "large": [(2208, 2208, 2208)],
+    }
 
     def inputs(self):
-        size = self.size(1024)
-        return [self.normal(size, size), self.normal(size, size)]
+        rows, depth, columns = self.dimensions
+        return [self.normal(rows, depth), self.normal(depth, columns)]
 
     def frit(self, _, a, b):
         return a @ b
@@ -25,12 +34,14 @@ class MatmulBfloat16(Matmul):
 
 class OneRowLinear(Workload):
     name = "linear, one row"
+    usual = (8192, 4096)  # Outputs and inputs.
+    shapes: ClassVar = {"small": [(768, 768)], "large": [(25920, 12960)]}
 
     def inputs(self):
-        return [self.normal(1, self.size(4096))]
+        return [self.normal(1, self.dimensions[1])]
 
     def weights(self):
-        return [self.normal(self.size(8192), self.size(4096)), self.normal(self.size(8192))]
+        return [self.normal(*self.dimensions), self.normal(self.dimensions[0])]
 
     def frit(self, frit, x, weight, bias):
         return frit.nn.linear(x, weight, bias)
@@ -48,9 +59,16 @@ class OneRowLinear(Workload):
 class CausalAttention(Workload):
     name = "causal attention"
     goal = 1.5
+    usual = (12, 512, 64)  # Heads, length and width.
+    shapes: ClassVar = {
+        "tall": [(1, 2048, 64), (768, 32, 64)],
+        "flat": [(4, 256, 512), (48, 512, 16)],
+        "small": [(4, 64, 32)],
+        "large": [(12, 1620, 64)],
+    }
 
     def inputs(self):
-        return [self.normal(1, 12, self.size(512), 64) for _ in "qkv"]
+        return [self.normal(1, *self.dimensions) for _ in "qkv"]
 
     def frit(self, frit, q, k, v):
         return frit.nn.attention(q, k, v, causal=True)
