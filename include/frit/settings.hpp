@@ -13,6 +13,11 @@ void set_thread_count(int count);
 bool fusion_enabled();
 void set_fusion_enabled(bool enabled);
 
+/// Whether a 3x3 convolution may use Winograd's method, which is faster and less exact. It is on unless
+/// `FRIT_WINOGRAD=0`.
+bool winograd_enabled();
+void set_winograd_enabled(bool enabled);
+
 /// Where machine code is cached: `FRIT_CACHE_DIR`, else `frit` in the XDG cache. Empty turns the cache off.
 std::string cache_dir();
 void set_cache_dir(const std::string& path);

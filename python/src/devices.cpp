@@ -46,6 +46,10 @@ void bind_settings(nb::module_& module) {
          [](int count) { without_gil(set_thread_count, count); });
   define(module, "fusion_enabled()", "Whether operations are fused.", fusion_enabled);
   define(module, "set_fusion_enabled(enabled)", "Turns fusion on or off.", set_fusion_enabled);
+  define(module, "winograd_enabled()", "Whether a 3x3 convolution may use Winograd's method.",
+         winograd_enabled);
+  define(module, "set_winograd_enabled(enabled)", "Allows or forbids Winograd's method.",
+         set_winograd_enabled);
   define(module, "cache_dir()", "Where machine code is cached.", cache_dir);
   define(module, "set_cache_dir(path)",
          "Sets where machine code is cached. An empty path turns the cache off.",

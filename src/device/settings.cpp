@@ -19,6 +19,7 @@ using detail::fail;
 constexpr int unset = -1;
 std::atomic<int> threads = unset;
 std::atomic<int> fusion = unset;
+std::atomic<int> winograd = unset;
 
 struct CacheSetting {
   bool is_set = false;
@@ -57,10 +58,10 @@ int initial_threads() {
   return count;
 }
 
-int initial_fusion() {
-  const std::string_view given = environment("FRIT_FUSION");
+int initial_switch(const char* name) {
+  const std::string_view given = environment(name);
   if (!given.empty() && given != "0" && given != "1") {
-    fail(ErrorKind::value, "FRIT_FUSION: expected 0 or 1, got '", given, "'");
+    fail(ErrorKind::value, name, ": expected 0 or 1, got '", given, "'");
   }
   return given == "0" ? 0 : 1;
 }
@@ -85,8 +86,15 @@ void set_thread_count(int count) {
   threads = count;
 }
 
-bool fusion_enabled() { return value_of(fusion, initial_fusion) != 0; }
+bool fusion_enabled() {
+  return value_of(fusion, [] { return initial_switch("FRIT_FUSION"); }) != 0;
+}
 void set_fusion_enabled(bool enabled) { fusion = enabled ? 1 : 0; }
+
+bool winograd_enabled() {
+  return value_of(winograd, [] { return initial_switch("FRIT_WINOGRAD"); }) != 0;
+}
+void set_winograd_enabled(bool enabled) { winograd = enabled ? 1 : 0; }
 
 std::string cache_dir() {
   const std::lock_guard lock(device::fork_safe_mutex<CacheSetting>());

@@ -18,7 +18,7 @@ bool has_fault(const Storage* input) { return input->fault != nullptr && !input-
 
 }  // namespace
 
-PlanSettings PlanSettings::current() { return {fusion_enabled(), thread_count()}; }
+PlanSettings PlanSettings::current() { return {fusion_enabled(), thread_count(), winograd_enabled()}; }
 
 Plan::Plan(device::Backend& backend, graph::Program program, const PlanSettings& settings)
     : backend_(backend),

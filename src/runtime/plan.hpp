@@ -14,6 +14,7 @@ namespace frit::runtime {
 struct PlanSettings {
   bool fuse;
   int threads;
+  bool winograd;
 
   static PlanSettings current();
 };

@@ -56,6 +56,15 @@ LARGE = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def without_winograd():
+    """Its wider error has tests of its own."""
+    before = frit.winograd_enabled()
+    frit.set_winograd_enabled(False)
+    yield
+    frit.set_winograd_enabled(before)
+
+
 def cases(table):
     return pytest.mark.parametrize("case", table, ids=[f"{case[0]}-{i}" for i, case in enumerate(table)])
 

@@ -4,6 +4,7 @@
 #include "frit/detail/message.hpp"
 #include "lower/cpu/nests.hpp"
 #include "lower/cpu/windows/bands.hpp"
+#include "lower/cpu/windows/winograd.hpp"
 
 namespace frit::lower::cpu {
 namespace {
@@ -173,6 +174,7 @@ class Convolution : WindowTemplate {
 }  // namespace
 
 Lowering lower_convolution(const Fusion& fusion, const Target& target, int threads) {
+  if (std::optional<Lowering> winograd = lower_winograd(fusion, target, threads)) return std::move(*winograd);
   const OperandSizes images(fusion, 0);
   const OperandSizes filters(fusion, 1);
   const DType wide = product_type(fusion.form.heavy->dtype);
