@@ -9,6 +9,7 @@
 #include <memory>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace frit::device {
@@ -18,6 +19,7 @@ using Clock = std::chrono::steady_clock;
 
 // Long enough to span the gaps between a model's kernels, since waking a thread takes tens of microseconds.
 constexpr auto spin_time = std::chrono::microseconds(300);
+constexpr int woken_by_each = 4;
 // Processors fetch cache lines in pairs.
 constexpr std::size_t apart = 128;
 
@@ -38,14 +40,41 @@ bool spin(const Done& done) {
 
 /// Admits workers to a job. The caller closes it when the tasks run out, and waits only for those inside, so
 /// a worker that is slow to wake delays nobody.
-struct alignas(8) Gate {
-  std::uint32_t job = 0;
-  std::uint16_t threads = 0;  // Workers with a lower number may enter; 0 when closed.
-  std::uint16_t inside = 0;
+/// Each step is one addition, which cannot fail; many workers that compared and swapped would undo each
+/// other.
+class Gate {
+ public:
+  /// Starts a job for the workers whose numbers are below `threads`.
+  void open(int threads) { word_ += one_job + threads * one_thread; }
+  void close(int threads) { word_ -= threads * one_thread; }
+  bool is_empty() const { return word_ % one_thread == 0; }
 
-  bool admits(int thread, std::uint32_t last_job) const { return job != last_job && thread < threads; }
+  /// Whether `thread` may enter a job other than `last_job`.
+  bool is_open(int thread, std::uint64_t last_job) const { return admits(word_, thread, last_job); }
+
+  bool try_enter(int thread, std::uint64_t& last_job) {
+    if (!is_open(thread, last_job)) return false;
+    const std::uint64_t word = word_++;
+    if (!admits(word, thread, last_job)) {
+      leave();
+      return false;
+    }
+    last_job = word / one_job;
+    return true;
+  }
+  void leave() { --word_; }
+
+ private:
+  static constexpr std::uint64_t one_thread = 1 << 16;
+  static constexpr std::uint64_t one_job = one_thread << 16;
+
+  static bool admits(std::uint64_t word, int thread, std::uint64_t last_job) {
+    return word / one_job != last_job && std::cmp_less(thread, word % one_job / one_thread);
+  }
+
+  // From the top: the job's number, how many threads it takes (0 once closed), and how many are inside.
+  std::atomic<std::uint64_t> word_ = 0;
 };
-static_assert(std::atomic<Gate>::is_always_lock_free);
 
 struct alignas(apart) Worker {
   std::atomic<bool> asleep = false;
@@ -63,12 +92,11 @@ class ThreadPool {
     function_ = function;
     context_ = context;
     next_task_.store(0, std::memory_order_relaxed);
-    gate_.store({.job = ++jobs_, .threads = static_cast<std::uint16_t>(threads)});
-    for (int thread = 1; thread < threads; ++thread) wake(*workers_[thread - 1]);
-
+    threads_ = threads;
+    gate_.open(threads);
     work(0);
-    change_gate([](Gate& gate) { gate.threads = 0; });
-    while (!spin([&] { return gate_.load(std::memory_order_acquire).inside == 0; })) {
+    gate_.close(threads);
+    while (!spin([&] { return gate_.is_empty(); })) {
     }
     busy_.store(false, std::memory_order_release);
     return true;
@@ -101,17 +129,11 @@ class ThreadPool {
     worker.woken.notify_one();
   }
 
-  template <class Change>
-  void change_gate(const Change& change) {
-    Gate before = gate_.load(std::memory_order_relaxed);
-    Gate after;
-    do {
-      after = before;
-      change(after);
-    } while (!gate_.compare_exchange_weak(before, after));
-  }
-
   void work(int thread) {
+    // Waking a thread is a system call, so each thread wakes only a few, which wake the next.
+    const int last_woken = std::min((thread + 1) * woken_by_each, threads_ - 1);
+    for (int other = thread * woken_by_each + 1; other <= last_woken; ++other) wake(*workers_[other - 1]);
+
     const std::int64_t tasks = tasks_;
     const TaskFunction function = function_;
     const void* context = context_;
@@ -120,17 +142,8 @@ class ThreadPool {
 
   [[noreturn]] void serve(Worker& self, int thread) {
     pthread_setname_np(pthread_self(), "frit worker");
-    std::uint32_t last_job = 0;
-    const auto try_enter = [&] {
-      for (Gate gate = gate_.load(); gate.admits(thread, last_job);) {
-        Gate entered = gate;
-        ++entered.inside;
-        if (!gate_.compare_exchange_weak(gate, entered)) continue;
-        last_job = gate.job;
-        return true;
-      }
-      return false;
-    };
+    std::uint64_t last_job = 0;
+    const auto try_enter = [&] { return gate_.try_enter(thread, last_job); };
     for (;;) {
       for (auto deadline = Clock::now() + spin_time; !spin(try_enter);) {
         if (Clock::now() < deadline) continue;
@@ -138,25 +151,25 @@ class ThreadPool {
         deadline = Clock::now() + spin_time;
       }
       work(thread);
-      change_gate([](Gate& gate) { --gate.inside; });
+      gate_.leave();
     }
   }
 
-  void sleep(Worker& self, int thread, std::uint32_t last_job) {
+  void sleep(Worker& self, int thread, std::uint64_t last_job) {
     std::unique_lock lock(self.mutex);
-    // The caller opens the gate and then reads this flag, so one side or the other sees the job.
+    // Its waker reads this flag after the gate has opened, so one side or the other sees the job.
     self.asleep = true;
-    if (gate_.load().admits(thread, last_job)) self.asleep = false;
+    if (gate_.is_open(thread, last_job)) self.asleep = false;
     self.woken.wait(lock, [&] { return !self.asleep; });
   }
 
-  // For the caller that holds `busy_`.
   std::atomic<bool> busy_ = false;
-  std::uint32_t jobs_ = 0;
-  std::vector<std::unique_ptr<Worker>> workers_;
+  // It grows only while no worker is inside the gate.
+  alignas(apart) std::vector<std::unique_ptr<Worker>> workers_;
 
   // The job shares a cache line with the gate, so a worker gets both at once.
-  alignas(apart) std::atomic<Gate> gate_;
+  alignas(apart) Gate gate_;
+  int threads_ = 0;
   std::int64_t tasks_ = 0;
   TaskFunction function_ = nullptr;
   const void* context_ = nullptr;

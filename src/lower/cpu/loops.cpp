@@ -26,7 +26,12 @@ std::int64_t task_count(std::int64_t work, int threads) {
   constexpr std::int64_t tasks_per_thread = 8;
   const std::int64_t most = work / least_work;
   if (threads == 1 || most < 2) return 1;
-  return most < threads ? most : std::min(most / threads, tasks_per_thread) * threads;
+  if (most < threads) return most;
+  // All threads take their tasks from one counter, which serves only this many if the tasks are the shortest.
+  constexpr std::int64_t threads_served = 16;
+  return std::clamp<std::int64_t>(most / threads / ceil_divide(threads, threads_served), 1,
+                                  tasks_per_thread) *
+         threads;
 }
 
 Vectors choose_vectors(const Form& form, const Target& target) {
