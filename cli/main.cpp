@@ -2,6 +2,7 @@
 #include <iostream>
 
 #include "commands.hpp"
+#include "tune.hpp"
 
 namespace {
 
@@ -62,6 +63,24 @@ void add_devices(CLI::App& program, bool& json) {
   command.callback([&json] { frit::cli::list_devices(json); });
 }
 
+void add_tune(CLI::App& program, frit::cli::TuneArguments& arguments) {
+  CLI::App& command =
+      *program.add_subcommand("tune", "Search for the quickest tiles and algorithms, and save them");
+  CLI::Option* model =
+      command.add_option("MODEL", arguments.model, "A language model (default: common sizes)");
+  command.add_option("--seconds", arguments.options.seconds, "The time budget")->capture_default_str();
+  command.add_option("-o,--output", arguments.options.file, "The file to add to (default: one in the cache)");
+  command.add_option("--prompt-tokens", arguments.prompt_tokens, "The lengths of the prompts to tune for")
+      ->capture_default_str()
+      ->delimiter(',')
+      ->check(CLI::PositiveNumber)
+      ->needs(model);
+  command.add_option("--dtype", arguments.dtype, "As for 'frit generate'")->needs(model);
+  command.add_option("--device", arguments.device, "As for 'frit generate'");
+  command.add_option("--threads", arguments.threads, "As for 'frit generate'");
+  command.callback([&arguments] { frit::cli::tune(arguments); });
+}
+
 int run(int count, char** words) {
   CLI::App program("frit runs neural networks through fused kernels, compiled for this machine.", "frit");
   program.set_version_flag("--version", "frit " FRIT_VERSION, "Print the version and exit");
@@ -72,6 +91,8 @@ int run(int count, char** words) {
   add_generate(program, generate_arguments);
   bool devices_as_json = false;
   add_devices(program, devices_as_json);
+  frit::cli::TuneArguments tune_arguments;
+  add_tune(program, tune_arguments);
 
   try {
     program.parse(count, words);

@@ -24,4 +24,5 @@
 #include "frit/tokenizer.hpp"
 #include "frit/train.hpp"
 #include "frit/tree.hpp"
+#include "frit/tuning.hpp"
 #include "frit/vmap.hpp"

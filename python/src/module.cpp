@@ -19,6 +19,7 @@ NB_MODULE(_frit, module) {
   bind_sorting(module);
   bind_products(module);
   bind_evaluation(module);
+  bind_tuning(module);
   bind_tracing(module);
   bind_gradients(module);
   const nb::module_ nn = module.def_submodule("_nn");

@@ -48,14 +48,6 @@ std::string entry_path(const std::string& folder, const Digest& key) {
 }
 std::int64_t size_on_disk(std::int64_t bytes) { return (bytes + disk_block - 1) / disk_block * disk_block; }
 
-/// Makes `folder` and its parents. They are private, since the code in them is run.
-void make_folders(const std::string& folder) {
-  for (std::size_t end = 0; end != std::string::npos;) {
-    end = folder.find('/', end + 1);
-    mkdir(folder.substr(0, end).c_str(), S_IRWXU);
-  }
-}
-
 void write_atomically(const std::string& path, std::string_view bytes) {
   std::string temporary = path + ".XXXXXX";
   const File file(mkostemp(temporary.data(), O_CLOEXEC));
@@ -90,6 +82,13 @@ void sweep(const std::string& folder, std::int64_t bytes) {
 }
 
 }  // namespace
+
+void make_folders(const std::string& folder) {
+  for (std::size_t end = 0; end != std::string::npos;) {
+    end = folder.find('/', end + 1);
+    mkdir(folder.substr(0, end).c_str(), S_IRWXU);
+  }
+}
 
 std::optional<std::string> DiskCache::read(const Digest& key) const {
   const std::string root = cache_dir();

@@ -9,6 +9,9 @@
 
 namespace frit::device {
 
+/// Makes `folder` and its parents. They are private, since the code in them is run.
+void make_folders(const std::string& folder);
+
 /// Compiled code on disk, one file for each entry, in a folder of `cache_dir()`. Any number of threads and
 /// processes may share it. A fault of the disk makes an entry missing, and is never an error.
 class DiskCache {

@@ -86,7 +86,7 @@ void check_window_fits(Name name, const Window& window, const Tensor& x, int ran
   }
 }
 
-bool has_window_primitives(Device device) { return device.name() == "cpu"; }
+bool has_window_primitives(Device device) { return device.name().starts_with("cpu"); }
 
 Tensor record_window(graph::Primitive primitive, const Window& window, DType dtype, Shape shape,
                      const std::vector<Tensor>& inputs) {

@@ -7,6 +7,7 @@
 #include "graph/node.hpp"
 #include "lower/lower.hpp"
 #include "runtime/lru_cache.hpp"
+#include "runtime/tuning/saved.hpp"
 
 namespace frit::runtime {
 namespace {
@@ -85,7 +86,7 @@ device::CommandList make_commands(device::KernelBackend& backend, schedule::Sche
   const std::size_t first_temporary = slot_bytes.size();
   std::vector<PendingLaunch> launches;
   for (schedule::Stage& stage : schedule.stages) {
-    lower::Lowering lowering = lower::lower(stage.fusion, backend.target(), threads);
+    lower::Lowering lowering = tuning::lower_tuned(backend, stage.fusion, threads);
     // A temporary dies with its stage, so all stages share theirs.
     std::size_t slot = first_temporary;
     for (const std::int64_t bytes : lowering.temporaries) {

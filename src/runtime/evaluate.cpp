@@ -96,8 +96,9 @@ class Evaluation {
       --state.waiting;
     }
     walk_.decide();
-    const std::array<std::int64_t, 4> prefix = {reinterpret_cast<std::intptr_t>(&device.backend()),
-                                                settings.fuse, settings.threads, settings.winograd};
+    const std::array<std::int64_t, 5> prefix = {reinterpret_cast<std::intptr_t>(&device.backend()),
+                                                settings.fuse, settings.threads, settings.winograd,
+                                                settings.tuning_generation};
     key_ = walk_.key(prefix);
     std::shared_ptr<const Plan> plan = state.plans.find(key_);
     if (!plan) program = walk_.program();

@@ -7,6 +7,7 @@
 #include "runtime/evaluate.hpp"
 #include "runtime/loops.hpp"
 #include "runtime/plan.hpp"
+#include "runtime/tuning/saved.hpp"
 #include "runtime/walk.hpp"
 #include "shader/cuda.hpp"
 #include "shader/mlir.hpp"
@@ -57,13 +58,17 @@ std::string explain(std::span<const graph::Value> values, std::string_view langu
     const device::Target& target = target_of(device, language);
     const schedule::Schedule schedule =
         schedule::make_schedule(pending_program(values, device), {settings.fuse, target.max_buffers});
+    auto* backend = dynamic_cast<device::KernelBackend*>(&device.backend());
+    const bool is_own_target = backend != nullptr && &backend->target() == &target;
     for (const schedule::Stage& stage : schedule.stages) {
       const std::vector<lower::KernelLaunch> launches =
-          lower::lower(stage.fusion, target, settings.threads).launches;
+          is_own_target ? tuning::lower_tuned(*backend, stage.fusion, settings.threads).launches
+                        : lower::lower(stage.fusion, target, settings.threads).launches;
       for (const lower::KernelLaunch& launch : launches) {
         const bool is_first = &launch == &launches.front();
         text += detail::text("kernel ", launch_count++, ": ",
-                             is_first ? to_string(stage.fusion) : "its next phase\n");
+                             is_first ? to_string(stage.fusion) : "its next phase\n",
+                             "  tasks: ", launch.tasks, '\n');
         if (!language.empty() && seen.insert(signature(stage.fusion.form) + launch.variant).second) {
           kernels.push_back(launch.emit(stage.fusion.form));
         }

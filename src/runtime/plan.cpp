@@ -7,6 +7,7 @@
 #include "runtime/commands.hpp"
 #include "runtime/faults.hpp"
 #include "runtime/loops.hpp"
+#include "runtime/tuning/saved.hpp"
 
 namespace frit::runtime {
 namespace {
@@ -18,7 +19,9 @@ bool has_fault(const Storage* input) { return input->fault != nullptr && !input-
 
 }  // namespace
 
-PlanSettings PlanSettings::current() { return {fusion_enabled(), thread_count(), winograd_enabled()}; }
+PlanSettings PlanSettings::current() {
+  return {fusion_enabled(), thread_count(), winograd_enabled(), tuning::generation()};
+}
 
 Plan::Plan(device::Backend& backend, graph::Program program, const PlanSettings& settings)
     : backend_(backend),

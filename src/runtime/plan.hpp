@@ -15,6 +15,7 @@ struct PlanSettings {
   bool fuse;
   int threads;
   bool winograd;
+  int tuning_generation;
 
   static PlanSettings current();
 };

@@ -5,6 +5,7 @@
 #include <bit>
 #include <numbers>
 
+#include "lower/choices.hpp"
 #include "lower/gpu/templates/attention.hpp"
 #include "lower/gpu/templates/core_product.hpp"
 
@@ -185,17 +186,20 @@ bool plan_core_attention(Attention& attention) {
   }
   const auto width = static_cast<std::int64_t>(std::bit_ceil(
       static_cast<std::uint64_t>(std::max<std::int64_t>({attention.width(), attention.value_width(), 64}))));
-  const Kind* chosen = nullptr;
+  std::vector<std::int64_t> fitting;
   for (const Kind& kind : kinds) {
-    if (kind.units != matrix_units(attention.target) || kind.width != width ||
-        kind.shared_bytes() > attention.target.shared_bytes) {
-      continue;
+    if (kind.units == matrix_units(attention.target) && kind.width == width &&
+        kind.shared_bytes() <= attention.target.shared_bytes) {
+      fitting.push_back(&kind - kinds.data());
     }
-    chosen = &kind;
-    const std::int64_t tasks = attention.heads() * ceil_divide(attention.queries(), kind.queries);
-    if (2 * attention.queries() > kind.queries && tasks >= attention.target.multiprocessors) break;
   }
-  if (chosen == nullptr) return false;
+  if (fitting.empty()) return false;
+  const auto fills_the_device = [&](std::int64_t kind) {
+    const std::int64_t tasks = attention.heads() * ceil_divide(attention.queries(), kinds[kind].queries);
+    return 2 * attention.queries() > kinds[kind].queries && tasks >= attention.target.multiprocessors;
+  };
+  const std::int64_t preferred = *std::find_if(fitting.begin(), fitting.end() - 1, fills_the_device);
+  const Kind* chosen = &kinds[choose(attention.fusion, "workgroup", preferred, fitting)];
 
   LaunchPlan plan(attention.fusion, "attention by cores");
   const Variant variant{{attention, plan, chosen->queries, 1, 8}, *chosen};

@@ -2,7 +2,6 @@
 // asynchronous copies fill while earlier ones are multiplied.
 
 #include <algorithm>
-#include <limits>
 
 #include "lower/gpu/templates/core_product.hpp"
 #include "lower/gpu/templates/matmul.hpp"
@@ -142,21 +141,20 @@ void plan_core_matmul(Matmul& matmul, DType element) {
   const bool a_by_depth = prepare(matmul, matmul.a, element);
   const bool b_by_depth = prepare(matmul, matmul.b, element);
   const int step = panel_line_bytes / element.size_in_bytes();
-  Kind best = kinds.back();
-  Cut best_cut{best.tiling.rows, best.tiling.columns, step};
-  double best_time = std::numeric_limits<double>::infinity();
+  std::vector<Offer> offers;
   for (const Kind& kind : kinds) {
-    if (kind.units != matrix_units(matmul.target) ||
-        kind.shared_bytes(matmul.wide()) > matmul.target.shared_bytes)
-      continue;
-    Cut cut{kind.tiling.rows, kind.tiling.columns, step};
-    const double time =
-        choose_parts(matmul, cut, {kind.pace.resident, kind.pace.rate * 2 / element.size_in_bytes()});
-    if (time < best_time) std::tie(best, best_cut, best_time) = std::tie(kind, cut, time);
+    const bool fits = kind.units == matrix_units(matmul.target) &&
+                      kind.shared_bytes(matmul.wide()) <= matmul.target.shared_bytes;
+    if (!fits && (&kind != &kinds.back() || !offers.empty())) continue;
+    offers.push_back({&kind - kinds.data(),
+                      {kind.tiling.rows, kind.tiling.columns, step},
+                      {kind.pace.resident, kind.pace.rate * 2 / element.size_in_bytes()}});
   }
+  const Offer offer = choose_offer(matmul, std::move(offers));
+  const Kind& best = kinds[offer.kind];
   LaunchPlan plan(matmul.fusion, "matmul by cores");
   plan.note(static_cast<int>(best.units), to_string(best.tiling), best.stages, a_by_depth, b_by_depth);
-  add_launches(matmul, plan, best_cut, 8, [&](const BlockVariant& blocks, std::int64_t tasks) {
+  add_launches(matmul, plan, offer.cut, 8, [&](const BlockVariant& blocks, std::int64_t tasks) {
     plan.add_to<CoreMatmul>(matmul.lowering, matmul.target,
                             Variant{blocks, best, element, a_by_depth, b_by_depth}, tasks);
   });

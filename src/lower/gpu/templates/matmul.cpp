@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "lower/choices.hpp"
+
 namespace frit::lower::gpu {
 namespace templates {
 namespace {
@@ -59,8 +61,7 @@ void fold_batches(Strided& a, Strided& b) {
   }
 }
 
-}  // namespace
-
+// Sets `cut.parts` to what is quickest, and estimates the nanoseconds that the matmul then takes.
 double choose_parts(const Matmul& matmul, Cut& cut, const Pace& pace) {
   constexpr double launch_nanoseconds = 2500;
   constexpr double block_nanoseconds = 2000;  // To fill the pipeline and to write the block.
@@ -85,6 +86,22 @@ double choose_parts(const Matmul& matmul, Cut& cut, const Pace& pace) {
     }
   }
   return best;
+}
+
+}  // namespace
+
+Offer choose_offer(const Matmul& matmul, std::vector<Offer> offers) {
+  std::vector<std::int64_t> kinds;
+  std::vector<double> times;
+  for (Offer& offer : offers) {
+    kinds.push_back(offer.kind);
+    times.push_back(choose_parts(matmul, offer.cut, offer.pace));
+  }
+  const std::int64_t quickest = kinds[std::ranges::min_element(times) - times.begin()];
+  Offer offer = *std::ranges::find(offers, choose(matmul.fusion, "workgroup", quickest, kinds), &Offer::kind);
+  const std::int64_t parts = offer.cut.parts;
+  offer.cut.parts = choose(matmul.fusion, "parts", parts, {1, ceil_divide(parts, 2), 2 * parts});
+  return offer;
 }
 
 void add_launches(Matmul& matmul, LaunchPlan& plan, const Cut& cut, int most_lanes,

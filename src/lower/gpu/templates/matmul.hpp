@@ -36,8 +36,15 @@ struct Pace {
   double rate;   ///< Multiplications a nanosecond on a multiprocessor that has that many.
 };
 
-/// Sets `cut.parts` to what is quickest, and estimates the nanoseconds that the matmul then takes.
-double choose_parts(const Matmul& matmul, Cut& cut, const Pace& pace);
+/// A kind of workgroup that suits a matmul.
+struct Offer {
+  std::int64_t kind;  ///< Its place in its table.
+  Cut cut;
+  Pace pace;
+};
+
+/// The offer that is estimated to be quickest, with its depth cut into parts, unless tuning chose otherwise.
+Offer choose_offer(const Matmul& matmul, std::vector<Offer> offers);
 
 /// What the kernels of every kind know of their `Cut`.
 struct BlockVariant {

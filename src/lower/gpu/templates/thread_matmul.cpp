@@ -1,7 +1,6 @@
 // Matmul in ordinary arithmetic, through shared memory and blocks of registers.
 
 #include <algorithm>
-#include <limits>
 
 #include "lower/gpu/templates/matmul.hpp"
 
@@ -53,23 +52,21 @@ class ThreadMatmul : BlockTemplate {
 }  // namespace
 
 void plan_thread_matmul(Matmul& matmul) {
-  Kind best = kinds.back();
-  Cut best_cut{best.tiling.rows, best.tiling.columns, best.tiling.depth};
-  double best_time = std::numeric_limits<double>::infinity();
+  std::vector<Offer> offers;
   for (const Kind& kind : kinds) {
-    if (matmul.wide().size_in_bytes() > kind.widest_sum ||
-        shared_bytes(kind.tiling, matmul.wide()) > matmul.target.shared_bytes) {
-      continue;
-    }
-    Cut cut{kind.tiling.rows, kind.tiling.columns, kind.tiling.depth};
-    const double time = choose_parts(matmul, cut, kind.pace);
-    if (time < best_time) std::tie(best, best_cut, best_time) = std::tie(kind, cut, time);
+    const bool fits = matmul.wide().size_in_bytes() <= kind.widest_sum &&
+                      shared_bytes(kind.tiling, matmul.wide()) <= matmul.target.shared_bytes;
+    if (!fits && &kind != &kinds.back()) continue;
+    offers.push_back(
+        {&kind - kinds.data(), {kind.tiling.rows, kind.tiling.columns, kind.tiling.depth}, kind.pace});
   }
+  const Offer offer = choose_offer(matmul, std::move(offers));
+  const Kind& best = kinds[offer.kind];
   const Reading a = Reading::of(matmul.a, 4);
   const Reading b = Reading::of(matmul.b, 4);
   LaunchPlan plan(matmul.fusion, "matmul by threads");
   plan.note(to_string(best.tiling), to_string(a), to_string(b));
-  add_launches(matmul, plan, best_cut, 8, [&](const BlockVariant& blocks, std::int64_t tasks) {
+  add_launches(matmul, plan, offer.cut, 8, [&](const BlockVariant& blocks, std::int64_t tasks) {
     plan.add_to<ThreadMatmul>(matmul.lowering, matmul.target, Variant{blocks, best, a, b}, tasks);
   });
 }
