@@ -55,7 +55,11 @@ class Workspace {
     }
     if (most_arguments > few_arguments_.size()) many_arguments_.resize(most_arguments);
     scratch_stride_ = (scratch_stride_ + device::cache_line - 1) / device::cache_line * device::cache_line;
-    if (scratch_threads > 0) scratch_ = device::allocate_host(scratch_stride_ * scratch_threads);
+    // Only within a huge page does a packed block spread evenly over the second-level cache's sets.
+    constexpr std::size_t huge_page = 2 << 20;
+    std::size_t bytes = scratch_stride_ * scratch_threads;
+    if (bytes > huge_page / 8) bytes = (bytes + huge_page - 1) / huge_page * huge_page;
+    if (bytes > 0) scratch_ = device::allocate_host(bytes);
   }
 
   void run(const Launch& launch, const Bindings& bindings, int threads) {

@@ -8,6 +8,7 @@ namespace {
 
 struct PanelProduct {
   Value a, a_row_stride, a_depth_stride, rows, depth, b, b_panel_stride, panels, c, c_row_stride, accumulate;
+  bool paired;
 };
 
 // `height` rows from `first`, across every panel. A row past the end repeats the last.
@@ -20,6 +21,12 @@ void multiply_strip(Builder& builder, const PanelProduct& product, Value first, 
   }
   builder.loop(product.panels, [&](Value panel) {
     const Value b = advance(product.b, panel * product.b_panel_stride);
+    const auto c_row = [&](int row) {
+      return advance(product.c, (first + row) * product.c_row_stride + panel * tile.width());
+    };
+    // The rows of the next strip are fetched meanwhile, two with each panel.
+    const Value ahead = advance(product.a, (first + height + min(2 * panel, 4)) * product.a_row_stride);
+    for (int row = 0; unroll > 1 && row < height; ++row) prefetch(c_row(row), 0);
     std::vector<Variable> sums;
     for (int i = 0; i < height * tile.vectors; ++i)
       sums.emplace_back(splat(builder.constant(wide, 0), tile.lanes));
@@ -31,19 +38,21 @@ void multiply_strip(Builder& builder, const PanelProduct& product, Value first, 
         const Value a = load(a_rows[row], k * product.a_depth_stride);
         for (int v = 0; v < tile.vectors; ++v) {
           const Variable& sum = sums[row * tile.vectors + v];
-          sum.set(fma(a, b_row[v], sum.get()));
+          sum.set(product.paired ? sum.get() + pair_dot(a, b_row[v]) : fma(a, b_row[v], sum.get()));
         }
       }
     };
     const Value whole = product.depth & -unroll;
     builder.loop(0, whole, unroll, [&](Value k) {
       for (int i = 0; i < unroll; ++i) step(k + i);
+      for (int row = 0; unroll > 1 && row < 2; ++row) {
+        prefetch(advance(ahead, row * product.a_row_stride), k * product.a_depth_stride);
+      }
     });
     if (unroll > 1) builder.loop(whole, product.depth, 1, step);
     const auto finish = [&](bool accumulate) {
       for (int i = 0; i < height * tile.vectors; ++i) {
-        const Value c =
-            advance(product.c, (first + i / tile.vectors) * product.c_row_stride + panel * tile.width());
+        const Value c = c_row(i / tile.vectors);
         const int column = i % tile.vectors * tile.lanes;
         store(c, column, accumulate ? load(c, column, tile.lanes) + sums[i].get() : sums[i].get());
       }
@@ -130,15 +139,18 @@ void sum_rows(Builder& builder, const FewRows& product) {
 
 Routine multiply_panels(DType wide, const Target& target) {
   return define_routine(detail::text("multiply_panels_", wide), target, [&](Builder& builder) {
-    const PanelProduct product{builder.buffer(0, wide), builder.size(0), builder.size(1),
-                               builder.size(2),         builder.size(3), builder.buffer(1, wide),
-                               builder.size(4),         builder.size(5), builder.buffer(2, wide),
-                               builder.size(6),         builder.size(7)};
-    const Tile tile = register_tile(wide, target);
+    const DType word = word_type(wide);
+    const PanelProduct product{builder.buffer(0, word), builder.size(0), builder.size(1),
+                               builder.size(2),         builder.size(3), builder.buffer(1, word),
+                               builder.size(4),         builder.size(5), builder.buffer(2, word),
+                               builder.size(6),         builder.size(7), wide == pairs};
+    const Tile tile = register_tile(word, target);
+    // LLVM reorders an unrolled integer sum until it no longer fits the registers.
+    const int unroll = word.is_float() ? 4 : 1;
     builder.loop(0, product.rows, tile.rows, [&](Value first) {
       const Value left = product.rows - first;
       builder.branch(
-          left > 4, [&] { multiply_strip(builder, product, first, tile.rows, tile, 2); },
+          left > 4, [&] { multiply_strip(builder, product, first, tile.rows, tile, unroll); },
           [&] {
             builder.branch(
                 left > 2, [&] { multiply_strip(builder, product, first, 4, tile, 1); },

@@ -19,6 +19,8 @@ Lowering lower_rows(const Fusion& fusion, const Target& target, int threads);
 std::optional<Lowering> lower_tiles(const Fusion& fusion, const Target& target, int threads);
 
 Lowering lower_matmul(const Fusion& fusion, const Target& target, int threads);
+/// For a few rows by a matrix that runs along one of its axes. Gives nothing for any other product.
+std::optional<Lowering> lower_thin_matmul(const Fusion& fusion, const Target& target, int threads);
 Lowering lower_attention(const Fusion& fusion, const Target& target, int threads);
 Lowering lower_attention_backward(const Fusion& fusion, const Target& target);
 Lowering lower_convolution(const Fusion& fusion, const Target& target, int threads);

@@ -13,6 +13,17 @@ using Routine = std::shared_ptr<const kernel::Kernel>;
 /// What products of this result type are summed in.
 DType product_type(DType result);
 
+/// As the wide type of `pack_panels` and `multiply_panels`: two consecutive depths share an i32, whose two
+/// products are one instruction. `multiply_panels` counts the depth in these words.
+inline constexpr DType pairs = int16;
+/// What panels and sums are made of.
+inline DType word_type(DType wide) { return wide == pairs ? int32 : wide; }
+
+/// `length` in equal pieces of about `most` or less, each a multiple of `unit`.
+inline std::int64_t even_piece(std::int64_t length, std::int64_t most, std::int64_t unit) {
+  return round_up(ceil_divide(length, ceil_divide(length, most)), unit);
+}
+
 /// A register tile. Its width is that of a panel: a block of columns packed with the depth outermost.
 struct Tile {
   int rows;

@@ -1,0 +1,62 @@
+"""The CPU's matmul at the sizes where it changes its method: which way round, what it copies, what it keeps."""
+
+import itertools
+
+import frit
+import numpy as np
+import pytest
+
+# Rows, depth and columns.
+SIZES = {
+    "transposed_product": (19, 1100, 701),
+    "transposed_product_in_blocks": (200, 530, 1700),
+    "colliding_rows": (61, 1024, 400),
+    "kept_copies": (301, 1031, 1100),
+    "tall": (3100, 33, 17),
+}
+ORDERS = list(itertools.product("CF", repeat=2))
+
+
+def operands(size, orders, dtype, limit):
+    rows, depth, columns = SIZES[size]
+    random = np.random.default_rng(1)
+    low = 0 if dtype == "u8" else -limit
+    arrays = [random.integers(low, limit, shape) for shape in ((rows, depth), (depth, columns))]
+    tensors = [
+        frit.asarray(array, dtype=dtype) if order == "C" else frit.asarray(array.T.copy(), dtype=dtype).T
+        for array, order in zip(arrays, orders, strict=True)
+    ]
+    frit.eval(tensors)
+    return tensors, (arrays[0].astype(np.float64) @ arrays[1]).astype(np.int64)
+
+
+@pytest.mark.parametrize("orders", ORDERS)
+@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize(("dtype", "result"), [("f32", "f32"), ("f64", "f64"), ("bf16", "f32")])
+def test_small_whole_numbers_multiply_exactly_with_an_epilogue(dtype, result, size, orders):
+    (a, b), expected = operands(size, orders, dtype, 50)
+    bias = np.arange(expected.shape[1])
+    actual = frit.matmul(a, b, dtype=result) + frit.asarray(bias, dtype=result)
+    np.testing.assert_array_equal(np.asarray(actual), expected + bias)
+
+
+@pytest.mark.parametrize("orders", ORDERS)
+@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize(("dtype", "limit"), [("i8", 128), ("u8", 256), ("i16", 32768)])
+def test_narrow_integers_multiply_into_i32_and_wrap(dtype, limit, size, orders):
+    (a, b), expected = operands(size, orders, dtype, limit)
+    np.testing.assert_array_equal(np.asarray(frit.matmul(a, b, dtype="i32")), expected.astype(np.int32))
+
+
+def test_a_row_has_the_same_bits_in_any_batch_and_with_any_threads():
+    random = np.random.default_rng(2)
+    x, weight = (frit.asarray(random.standard_normal((n, 1300), dtype=np.float32)) for n in (900, 800))
+    expected = np.asarray(frit.nn.linear(x, weight))[:7]
+    threads = frit.thread_count()
+    try:
+        for count in (1, 3, 64):
+            frit.set_thread_count(count)
+            np.testing.assert_array_equal(np.asarray(frit.nn.linear(x[:7], weight)), expected)
+            np.testing.assert_array_equal(np.asarray(frit.nn.linear(x, weight))[:7], expected)
+    finally:
+        frit.set_thread_count(threads)
