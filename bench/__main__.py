@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 import frit
-from bench import gpt2, system
+from bench import gpt2, overhead, system
 from bench.libraries import LIBRARIES
 from bench.process import Remote
 from bench.timing import Row, Runner, measure
@@ -19,6 +19,7 @@ from bench.workload import SHAPES, Sizes, Workload
 from bench.workloads import GROUPS
 
 PEERS = [name for name in LIBRARIES if name != "frit"]
+OTHER_GROUPS = ("system", "overhead", "gpt2")  # These have tables of their own.
 AVERAGED = ("fused", "movement")
 library: Any = frit  # Its names come from the compiled extension, which mypy cannot see.
 
@@ -26,7 +27,7 @@ library: Any = frit  # Its names come from the compiled extension, which mypy ca
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument(
-        "filters", nargs="*", help=f"groups ({', '.join(GROUPS)}, system, gpt2), or parts of rows' names"
+        "filters", nargs="*", help=f"groups ({', '.join([*GROUPS, *OTHER_GROUPS])}), or parts of rows' names"
     )
     parser.add_argument("--peers", default=",".join(PEERS), help="some of %(default)s, or none")
     parser.add_argument(
@@ -47,7 +48,7 @@ def parse_options() -> argparse.Namespace:
         parser.error(f"unknown shapes {sorted(unknown)}; there are {list(SHAPES)}")
     if min(options.rounds, options.threads, options.scale) <= 0:
         parser.error("--rounds, --threads and --scale must be positive")
-    if not select(options.filters) and not {"system", "gpt2"} & set(options.filters):
+    if not select(options.filters) and set(OTHER_GROUPS).isdisjoint(options.filters):
         parser.error(f"no group or row matches {options.filters}")
     return options
 
@@ -121,6 +122,9 @@ def main() -> int:
     if not options.filters or "system" in options.filters:
         groups["system"] = system.measure(options.threads, options.rounds)
         show("\n" + system.describe(groups["system"]))
+    if not options.filters or "overhead" in options.filters:
+        groups["overhead"] = overhead.measure(options.threads, options.rounds, "torch" in options.peers)
+        show("".join("\n" + table_line(*line) for line in overhead.table(groups["overhead"])))
     if not options.filters or "gpt2" in options.filters:
         groups["gpt2"] = gpt2.measure(
             options.model, options.threads, options.rounds, "torch" in options.peers

@@ -33,6 +33,11 @@ if(FRIT_CPU)
   target_include_directories(frit_ulp PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(frit_ulp PRIVATE frit::core)
   add_dependencies(frit_ulp frit_backend_cpu)
+
+  add_executable(frit_overhead EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/overhead.cpp)
+  frit_target(frit_overhead)
+  target_link_libraries(frit_overhead PRIVATE frit::core)
+  add_dependencies(frit_overhead frit_backend_cpu)
 endif()
 
 # The model of a GPU uses GCC's own built-ins.
