@@ -33,6 +33,38 @@ def test_elementwise_with_a_broadcast(device, shape, dtype):
     check(frit.asarray(x) * frit.asarray(row) + 3, x * row + 3)
 
 
+@pytest.mark.parametrize(
+    ("length", "dtype"),
+    [
+        *((length, "float32") for length in (2, 3, 4, 5, 6, 7, 8, 13, 31)),
+        (3, "int8"),
+        (6, "int64"),
+        (9, "float16"),
+    ],
+)
+def test_many_short_rows(device, length, dtype):
+    x, row, column = whole(2, 645, length, dtype=dtype, bound=3), whole(length, dtype=dtype), whole(645, 1)
+    tensor = frit.asarray(x)
+    check(tensor * frit.asarray(row) + 3, x * row + 3)
+    top = frit.max(tensor, axis=-1, keepdims=True)
+    results = top, (tensor - top) * frit.asarray(column) > -2
+    frit.eval(results)
+    check(results[0], x.max(-1, keepdims=True))
+    check(results[1], (x - x.max(-1, keepdims=True)) * column > -2)
+    check(frit.sum(tensor[..., 1:], axis=-1), x[..., 1:].sum(-1))
+
+
+@pytest.mark.parametrize("length", [3, 12])
+def test_short_rows_are_overwritten_in_place(device, length):
+    x = whole(1003, length)
+    tensor = frit.asarray(x) + 1
+    frit.eval(tensor)
+    tensor = tensor * tensor * tensor * tensor - frit.sum(
+        tensor * tensor * tensor * tensor, axis=1, keepdims=True
+    )
+    check(tensor, (x + 1) ** 4 - ((x + 1) ** 4).sum(1, keepdims=True))
+
+
 @pytest.mark.parametrize("offset", [0, 1, 2, 4])
 def test_a_stored_view_is_read_at_any_offset(device, offset):
     x = whole(4104)

@@ -5,6 +5,7 @@ namespace frit::lower::cpu {
 Lowering lower(const Fusion& fusion, const Target& target, int threads) {
   const Form& form = fusion.form;
   if (std::optional<Lowering> tiled = lower_tiles(fusion, target, threads)) return std::move(*tiled);
+  if (auto short_rows = lower_short_rows(fusion, target, threads)) return std::move(*short_rows);
   if (!form.heavy) return (form.along_reduced ? lower_rows : lower_columns)(fusion, target, threads);
   switch (form.heavy->primitive) {
     case Primitive::matmul: return lower_matmul(fusion, target, threads);

@@ -17,6 +17,8 @@ Lowering lower_rows(const Fusion& fusion, const Target& target, int threads);
 
 /// For elementwise work whose operands run across its result. Gives nothing for any other fusion.
 std::optional<Lowering> lower_tiles(const Fusion& fusion, const Target& target, int threads);
+/// For many rows of a few elements, with a row to each lane. Gives nothing for any other fusion.
+std::optional<Lowering> lower_short_rows(const Fusion& fusion, const Target& target, int threads);
 
 Lowering lower_matmul(const Fusion& fusion, const Target& target, int threads);
 /// For a few rows by a matrix that runs along one of its axes. Gives nothing for any other product.

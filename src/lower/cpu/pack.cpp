@@ -2,28 +2,10 @@
 
 #include "frit/detail/message.hpp"
 #include "lower/cpu/routines.hpp"
+#include "lower/cpu/shuffles.hpp"
 
 namespace frit::lower::cpu {
 namespace {
-
-// Transposes a square of vectors, by swapping the off-diagonal blocks of ever smaller squares.
-void transpose(std::vector<Value>& rows) {
-  const auto size = static_cast<int>(rows.size());
-  for (int block = size / 2; block >= 1; block /= 2) {
-    std::vector<std::int64_t> low(size);
-    std::vector<std::int64_t> high(size);
-    for (int lane = 0; lane < size; ++lane) {
-      low[lane] = (lane & block) == 0 ? lane : size + lane - block;
-      high[lane] = low[lane] + block;
-    }
-    for (int row = 0; row < size; ++row) {
-      if ((row & block) != 0) continue;
-      const Value upper = rows[row];
-      rows[row] = shuffle(upper, rows[row + block], low);
-      rows[row + block] = shuffle(upper, rows[row + block], high);
-    }
-  }
-}
 
 struct Packing {
   Value source, depth_stride, column_stride, depth, columns, panels, panel_stride, panel_depth_stride;

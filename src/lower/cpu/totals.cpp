@@ -42,11 +42,11 @@ Value Reduction::add_to_total(Value total, Value run_or_total) const {
   return body_.combine(term_.op, total_type_, total, run_or_total);
 }
 
-Value Reduction::result(Value total) const {
+Value Reduction::result(Value run_or_total) const {
   const DType held = kernel::register_type(term_.dtype);
   // A float sum starts from +0, as NumPy's does.
-  if (term_.op == ScalarOp::add && held.is_float()) total = total + 0.0;
-  return held == total_type_ ? total : convert(total, held);
+  if (term_.op == ScalarOp::add && held.is_float()) run_or_total = run_or_total + 0.0;
+  return run_or_total.dtype() == held ? run_or_total : convert(run_or_total, held);
 }
 
 Value Reduction::load_total(Value totals, const Operand& index, int lanes, Value count) const {

@@ -36,7 +36,7 @@ class Reduction {
   Value add_to_run(Value run, Value value) const { return body_.combine(term_.op, term_.dtype, run, value); }
   Value empty_total(int lanes) const { return splat(body_.identity(term_.op, total_type_), lanes); }
   Value add_to_total(Value total, Value run_or_total) const;
-  Value result(Value total) const;
+  Value result(Value run_or_total) const;
 
   Value load_total(Value totals, const Operand& index, int lanes = 1, Value count = {}) const;
   void store_total(Value totals, const Operand& index, Value total, Value count = {}) const;
