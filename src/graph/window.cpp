@@ -14,6 +14,7 @@ Window Window::of(const Attributes& attributes) {
   for (WindowAxis& axis : window) {
     for (const auto field : fields) axis.*field = *next++;
   }
+  window.transposed = *next != 0;
   return window;
 }
 
@@ -22,6 +23,7 @@ Attributes Window::attributes() const {
   for (const WindowAxis& axis : *this) {
     for (const auto field : fields) result.push_back(axis.*field);
   }
+  result.push_back(transposed ? 1 : 0);
   return result;
 }
 

@@ -127,6 +127,14 @@ Tensor transposed_convolution(Name name, int rank, const Tensor& x, const Tensor
                      dtype);
 }
 
+// The primitive's transposed form multiplies no zeros and rearranges no filters. But it holds whole images in
+// scratch memory, and adds each product there, which only pays after a sum over many filters.
+bool suits_transposed_primitive(const Window& window, std::int64_t filters, const Shape& extents) {
+  return std::ranges::any_of(window, [](const WindowAxis& axis) { return axis.stride > 1; }) &&
+         std::ranges::all_of(window, [](const WindowAxis& axis) { return axis.before >= 0; }) &&
+         filters >= 24 && extents[2] <= 1024 && element_count(extents) <= 1 << 18;
+}
+
 }  // namespace
 
 Tensor convolve(const Tensor& images, const Tensor& filters, const Window& window) {
@@ -146,6 +154,16 @@ Tensor convolve_transposed(const Tensor& cotangent, const Tensor& filters, const
   const std::int64_t batch = cotangent.shape(0), groups = filters.shape(0), count = filters.shape(1);
   const std::int64_t channels = filters.shape(2) / window.taps();
   const Shape positions = window.positions(extents);
+  if (has_window_primitives(cotangent.device()) && suits_transposed_primitive(window, count, extents)) {
+    Window exact = window;
+    exact.transposed = true;
+    for (int axis = 0; axis < 3; ++axis)
+      exact[axis].after += window[axis].extent(positions[axis]) - extents[axis];
+    return reshape(record_window(graph::Primitive::convolution, exact, cotangent.dtype().accumulator(),
+                                 {batch, groups, channels, element_count(extents)},
+                                 {reshape(cotangent, joined({batch, groups, count}, positions)), filters}),
+                   joined({batch, groups, channels}, extents));
+  }
   Tensor taps = reshape(filters, {groups, count, channels, window[0].size, window[1].size, window[2].size});
   Window reversed{};
   Shape split = {groups, count, channels};

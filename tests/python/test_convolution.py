@@ -54,6 +54,17 @@ LARGE = [
     ("max_pool2d", [(9, 90, 150)], {"size": 3, "stride": 2, "padding": 1, "ceil_mode": True}),
     ("max_pool1d", [(2, 2, 3001)], {"size": 3, "stride": 1, "padding": 1, "dilation": 2}),
 ]
+# Enough filters and channels for the templates that are built on a matmul.
+DEEP = [
+    ("conv2d", [(2, 900, 7, 7), (131, 900, 1, 1), (131,)], {}),
+    ("conv2d", [(2, 260, 21, 18), (260, 130, 1, 1)], {"stride": 2, "groups": 2}),
+    ("conv2d", [(3, 101, 27, 28), (130, 101, 3, 3), (130,)], {"stride": 2, "padding": 1}),
+    ("conv2d", [(1, 20, 40, 47), (129, 20, 3, 4)], {"stride": (2, 3), "dilation": (2, 1), "padding": (0, 5)}),
+    ("conv1d", [(2, 30, 700), (140, 30, 5)], {"padding": 2}),
+    ("conv3d", [(2, 9, 5, 9, 12), (128, 9, 3, 3, 2)], {"stride": (2, 2, 1), "padding": (1, 0, 1)}),
+    ("conv_transpose2d", [(2, 800, 3, 6), (800, 5, 4, 4), (10,)], {"stride": 2, "padding": 1, "groups": 2}),
+    ("conv_transpose2d", [(2, 25, 5, 4), (25, 3, 2, 3)], {"stride": (3, 2), "output_padding": (2, 1)}),
+]
 
 
 @pytest.fixture(autouse=True)
@@ -118,18 +129,18 @@ def test_values_and_gradients_agree_with_pytorch(device, case):
     check_values_and_gradients(case, "float32")
 
 
-@cases(LARGE)
+@cases(LARGE + DEEP)
 def test_large_images_agree_with_pytorch(case):
     check_values_and_gradients(case, "float32")
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
-@cases([CONVOLUTIONS[0], POOLS[0]])
+@cases([CONVOLUTIONS[0], POOLS[0], DEEP[2]])
 def test_half_types_round_once(case, dtype):
     check_values_and_gradients(case, dtype)
 
 
-@cases([CONVOLUTIONS[3], POOLS[1]])
+@cases([CONVOLUTIONS[3], POOLS[1], DEEP[7]])
 def test_second_derivatives_agree_with_pytorch(case):
     def of_second_order(library, grad, function, places):
         first = grad(lambda *arrays: library.sum(function(*arrays) ** 3), places)
@@ -158,6 +169,13 @@ def test_vmap_of_gradients_equals_a_loop(axes):
             assert_close(part[i], wanted)
 
 
+def test_a_transposed_convolution_takes_slices_and_vmap():
+    x, weights = draw([(2, 25, 5, 9), (3, 25, 4, 3, 3)])
+    image, filters = ours([x, weights])
+    actual = frit.vmap(lambda weight: frit.nn.conv_transpose2d(image[..., 1:7], weight, stride=2))(filters)
+    assert_close(actual, torch.stack([PEER.conv_transpose2d(x[..., 1:7], w, stride=2) for w in weights]))
+
+
 def test_views_are_read_as_they_lie():
     x, weight = draw([(2, 9, 11, 3), (3, 3, 3, 7)])
     image, filters = ours([x, weight])
@@ -181,14 +199,15 @@ def test_max_pool_takes_integers():
     assert frit.nn.max_pool1d(x, 2, padding=1).tolist() == [[-7, -3, -4]]
 
 
-def test_the_thread_count_changes_no_bit():
-    function, _ = functions(LARGE[0])
+@cases([LARGE[0], DEEP[2]])
+def test_the_thread_count_changes_no_bit(case):
+    function, _ = functions(case)
     before = frit.thread_count()
     results = []
     try:
-        for threads in (1, 3):
+        for threads in (1, 3, 64):
             frit.set_thread_count(threads)
-            result, pull = frit.vjp(function, *ours(draw(LARGE[0][1]), "float32"))
+            result, pull = frit.vjp(function, *ours(draw(case[1]), "float32"))
             results.append([np.asarray(part).tobytes() for part in (result, *pull(result))])
     finally:
         frit.set_thread_count(before)

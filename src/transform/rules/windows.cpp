@@ -16,10 +16,24 @@ Tensor fold_into(const Tensor& x, int axis) {
   return reshape(moveaxis(x, 0, axis), shape);
 }
 
+void pull_back_transposed(const Backstep& step, Window window) {
+  const Tensor &positions = step.inputs[0], &filters = step.inputs[1];
+  window.transposed = false;
+  Shape shape = ops::with_size(positions.shape(), 2, step.cotangent.shape(2));
+  for (int axis = 0; axis < 3; ++axis) shape[3 + axis] = window[axis].extent(shape[3 + axis]);
+  const Tensor g = reshape(step.cotangent, shape);
+  step.send(0, [&] { return reshape(ops::convolve(g, filters, window), positions.shape()); });
+  step.send(1, [&] {
+    return ops::record_window(Primitive::filter_gradient, window, g.dtype(), filters.shape(),
+                              {g, reshape(positions, {shape[0], shape[1], filters.shape(1), -1})});
+  });
+}
+
 }  // namespace
 
 void pull_back_window(const Backstep& step) {
   const Window window = Window::of(step.operation.attributes);
+  if (window.transposed) return pull_back_transposed(step, window);
   const Tensor &images = step.inputs[0], &g = step.cotangent;
   const Shape extents = ops::last_sizes(images.shape(), 3);
   switch (step.operation.primitive) {

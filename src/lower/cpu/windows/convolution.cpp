@@ -4,6 +4,7 @@
 #include "frit/detail/message.hpp"
 #include "lower/cpu/nests.hpp"
 #include "lower/cpu/windows/bands.hpp"
+#include "lower/cpu/windows/filter_product.hpp"
 #include "lower/cpu/windows/winograd.hpp"
 
 namespace frit::lower::cpu {
@@ -171,10 +172,7 @@ class Convolution : WindowTemplate {
   Scratch<Value> scratch_;
 };
 
-}  // namespace
-
-Lowering lower_convolution(const Fusion& fusion, const Target& target, int threads) {
-  if (std::optional<Lowering> winograd = lower_winograd(fusion, target, threads)) return std::move(*winograd);
+Lowering lower_bands(const Fusion& fusion, const Target& target, int threads) {
   const OperandSizes images(fusion, 0);
   const OperandSizes filters(fusion, 1);
   const DType wide = product_type(fusion.form.heavy->dtype);
@@ -200,6 +198,16 @@ Lowering lower_convolution(const Fusion& fusion, const Target& target, int threa
             [&target, variant](const Form& form) { return Convolution(form, target, variant).emit(); },
             bands.sizes({block, parts}), parts * ceil_divide(count, block),
             Scratch<std::int64_t>(staging, wide, tile.rows, images.extent(2), depth, bands.rows, 0).bytes}}};
+}
+
+}  // namespace
+
+Lowering lower_convolution(const Fusion& fusion, const Target& target, int threads) {
+  if (Window::of(fusion.form.heavy->attributes).transposed) return lower_transposed(fusion, target, threads);
+  for (const auto method : {lower_winograd, lower_patches}) {
+    if (std::optional<Lowering> lowering = method(fusion, target, threads)) return std::move(*lowering);
+  }
+  return lower_bands(fusion, target, threads);
 }
 
 }  // namespace frit::lower::cpu
