@@ -6,16 +6,16 @@
 
 #include "frit/detail/message.hpp"
 #include "kernel/math/math.hpp"
+#include "lower/choices.hpp"
 #include "lower/cpu/attention.hpp"
 #include "lower/cpu/nests.hpp"
 
 namespace frit::lower::cpu {
 namespace {
 
-constexpr int key_block = 96;
 constexpr int few_queries = 2;
 
-enum Size : std::uint8_t { block_queries, query_blocks };
+enum Size : std::uint8_t { block_queries, query_blocks, block_keys };
 
 struct Variant {
   bool single;
@@ -26,7 +26,8 @@ struct Variant {
 // Byte offsets. A block's queries, totals and outputs are in panels.
 template <class Size>
 struct BlockScratch {
-  BlockScratch(DType wide, int panel_width, Size block, Size width, Size value_width, Size zero) {
+  BlockScratch(DType wide, int panel_width, Size block, Size key_block, Size width, Size value_width,
+               Size zero) {
     const auto padded = [](Size size) { return (size + 63) & -64; };
     query_stride = padded(width) * panel_width;
     output_stride = padded(value_width + 1) * panel_width;
@@ -37,8 +38,8 @@ struct BlockScratch {
     outputs = layout.take(output_stride * (block / panel_width), wide);
     maxima = layout.take(block, wide);
     sums = layout.take(block, wide);
-    scores = layout.take(zero + (key_block + 1) * panel_width, wide);
-    masks = layout.take(zero + (key_block + 16) * panel_width, wide);
+    scores = layout.take((key_block + 1) * panel_width, wide);
+    masks = layout.take((key_block + 16) * panel_width, wide);
     keys = layout.take(key_stride * key_block, wide);
     values = layout.take(value_stride * key_block, wide);
     bytes = layout.end;
@@ -123,8 +124,8 @@ class Attention : AttentionTemplate {
 
   void attend_block() {
     const int width = tile_.width();
-    const BlockScratch<Value> at(wide_, width, size(block_queries), q_.extent(3), v_.extent(3),
-                                 builder_.index(0));
+    const BlockScratch<Value> at(wide_, width, size(block_queries), size(block_keys), q_.extent(3),
+                                 v_.extent(3), builder_.index(0));
     const Value queries = min(q_.extent(2) - first_query_, size(block_queries));
     const Value panels = divide_up(queries, width);
     builder_.call(pack_panels(q_.dtype(), wide_, variant_.queries, target_),
@@ -141,8 +142,8 @@ class Attention : AttentionTemplate {
     });
 
     const Value all_keys = visible_keys(queries - 1);
-    builder_.loop(0, all_keys, key_block, [&](Value first_key) {
-      const Value keys = min(all_keys - first_key, key_block);
+    builder_.loop(0, all_keys, size(block_keys), [&](Value first_key) {
+      const Value keys = min(all_keys - first_key, size(block_keys));
       const std::vector<Value> place = {key_place_[0], key_place_[1], first_key};
       builder_.call(
           copy_rows(k_.dtype(), wide_, variant_.unit_keys, target_),
@@ -245,16 +246,19 @@ Lowering lower_attention(const Fusion& fusion, const Target& target, int threads
   const std::int64_t heads = q.extent(0) * q.extent(1);
   const std::int64_t wanted =
       task_count(heads * q.extent(2) * k.extent(2) * (q.extent(3) + v.extent(3)), threads);
-  const std::int64_t blocks = std::max(ceil_divide(q.extent(2), 256), ceil_divide(wanted, heads));
+  const std::int64_t key_block = choose(fusion, "keys", 96, {72, 144, 192});
+  const std::int64_t most_queries = choose(fusion, "queries", 256, {64, 128, 512});
+  const std::int64_t blocks = std::max(ceil_divide(q.extent(2), most_queries), ceil_divide(wanted, heads));
   const std::int64_t block = variant.single ? 1 : round_up(ceil_divide(q.extent(2), blocks), width);
   const std::int64_t bytes =
-      variant.single ? SingleScratch<std::int64_t>(wide, q.extent(3), v.extent(3), k.extent(2), 0).bytes
-                     : BlockScratch<std::int64_t>(wide, width, block, q.extent(3), v.extent(3), 0).bytes;
+      variant.single
+          ? SingleScratch<std::int64_t>(wide, q.extent(3), v.extent(3), k.extent(2), 0).bytes
+          : BlockScratch<std::int64_t>(wide, width, block, key_block, q.extent(3), v.extent(3), 0).bytes;
   const std::int64_t block_count = ceil_divide(q.extent(2), block);
   return {{{detail::text("attention ", variant.single, variant.unit_keys, variant.unit_values,
                          static_cast<int>(variant.queries), static_cast<int>(variant.mask)),
             [&target, variant](const Form& form) { return Attention(form, target, variant).emit(); },
-            {block, block_count},
+            {block, block_count, key_block},
             heads * block_count,
             bytes}}};
 }

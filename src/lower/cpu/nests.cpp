@@ -10,7 +10,7 @@ Lowering lower(const Fusion& fusion, const Target& target, int threads) {
   switch (form.heavy->primitive) {
     case Primitive::matmul: return lower_matmul(fusion, target, threads);
     case Primitive::attention: return lower_attention(fusion, target, threads);
-    case Primitive::attention_backward: return lower_attention_backward(fusion, target);
+    case Primitive::attention_backward: return lower_attention_backward(fusion, target, threads);
     case Primitive::convolution: return lower_convolution(fusion, target, threads);
     case Primitive::filter_gradient: return lower_filter_gradient(fusion, target, threads);
     case Primitive::max_pool:

@@ -24,7 +24,7 @@ Lowering lower_matmul(const Fusion& fusion, const Target& target, int threads);
 /// For a few rows by a matrix that runs along one of its axes. Gives nothing for any other product.
 std::optional<Lowering> lower_thin_matmul(const Fusion& fusion, const Target& target, int threads);
 Lowering lower_attention(const Fusion& fusion, const Target& target, int threads);
-Lowering lower_attention_backward(const Fusion& fusion, const Target& target);
+Lowering lower_attention_backward(const Fusion& fusion, const Target& target, int threads);
 Lowering lower_convolution(const Fusion& fusion, const Target& target, int threads);
 Lowering lower_filter_gradient(const Fusion& fusion, const Target& target, int threads);
 Lowering lower_max_pool(const Fusion& fusion, const Target& target, int threads);
