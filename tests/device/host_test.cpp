@@ -193,6 +193,13 @@ TEST(ThreadPool, WakesWorkersThatHaveFallenAsleep) {
   }
 }
 
+TEST(ThreadPool, WakesAllOfManyWorkers) {
+  for (const int threads : {64, 5, 22, 64}) {
+    meet(threads);
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+}
+
 TEST(ThreadPool, ASecondCallerWorksAloneRatherThanWait) {
   std::vector<int> threads;
   parallel_for(2, 2, [&](std::int64_t task, int) {

@@ -282,7 +282,8 @@ Lowering lower_columns(const Fusion& fusion, const Target& target, int threads) 
   std::int64_t tasks = task_count(rows * (columns + 8) * lines * cost(form), threads);
   // Narrow blocks of a reduction read memory in short pieces, so they are cut only to occupy every thread.
   if (form.reduced_rank > 0 && rows * blocks < tasks) tasks = std::min<std::int64_t>(tasks, threads);
-  if (!is_split) blocks = std::max(blocks, tasks / rows);
+  blocks = std::max(blocks,
+                    is_split ? std::min<std::int64_t>(tasks, threads) / (rows * chunk_total) : tasks / rows);
   const std::int64_t width = round_up(ceil_divide(columns, blocks), column_unit);
   blocks = ceil_divide(columns, width);
   std::int64_t per_task = is_split ? 1 : ceil_divide(rows, ceil_divide(tasks, blocks));

@@ -238,7 +238,7 @@ Lowering lower_rows(const Fusion& fusion, const Target& target, int threads) {
   const std::int64_t innermost = fusion.sizes[form.rank() - 1];
   const std::int64_t per_axis = ceil_divide(innermost, segment_length);
   const std::int64_t segments = length / innermost * per_axis;
-  const std::int64_t per_chunk = ceil_divide(segments, form.ordered ? 1 : chunk_count(rows, length, 1));
+  const std::int64_t per_chunk = ceil_divide(segments, row_chunk_count(fusion, passes));
   const std::int64_t chunk_total = ceil_divide(segments, per_chunk);
   const bool is_split = chunk_total > 1;
   const std::int64_t per_task =

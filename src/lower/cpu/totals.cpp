@@ -4,13 +4,30 @@
 
 namespace frit::lower::cpu {
 
+namespace {
+
+constexpr std::int64_t least_elements = 1 << 16;  // In a chunk.
+
+}  // namespace
+
 std::int64_t chunk_count(std::int64_t rows, std::int64_t length, std::int64_t width) {
   constexpr std::int64_t tasks_wanted = 64;
-  constexpr std::int64_t least_elements = 1 << 16;
   std::int64_t chunks = std::min(tasks_wanted / rows, length * width / least_elements);
   // Every task of a later phase reads the totals of all chunks, which must stay small beside its own chunk.
   while (4 * chunks * chunks > length) --chunks;
   return chunks < 2 || rows * 4 > tasks_wanted ? 1 : chunks;
+}
+
+std::int64_t row_chunk_count(const Fusion& fusion, const Passes& passes) {
+  constexpr std::int64_t longest_cached_row = 1 << 22;
+  constexpr std::int64_t even_tasks = 192;  // However many more there are, 64 cores are three quarters busy.
+  if (fusion.form.ordered) return 1;
+  const std::int64_t rows = fusion.parallel_points();
+  const std::int64_t length = fusion.reduced_points();
+  const std::int64_t chunks = chunk_count(rows, length, 1);
+  const bool rereads = passes.count() > 1 || !passes.point_stores.empty();
+  if (chunks > 1 || (rereads && length <= longest_cached_row)) return chunks;
+  return std::max<std::int64_t>(std::min(ceil_divide(even_tasks, rows), length / least_elements), 1);
 }
 
 std::vector<std::int64_t> partial_total_bytes(const Fusion& fusion, const Passes& passes,

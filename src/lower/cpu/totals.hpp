@@ -16,6 +16,9 @@ inline constexpr int all_phases = -1;
 /// Into how many chunks to cut `length` reduced points of `width` elements each, for `rows` independent rows.
 std::int64_t chunk_count(std::int64_t rows, std::int64_t length, std::int64_t width);
 
+/// The same for the rows of `fusion`, which are cut more readily where no pass would find them in a cache.
+std::int64_t row_chunk_count(const Fusion& fusion, const Passes& passes);
+
 /// The temporary of each reduction, in the order of the passes: a total for each chunk and parallel point.
 std::vector<std::int64_t> partial_total_bytes(const Fusion& fusion, const Passes& passes,
                                               std::int64_t chunks);
