@@ -23,20 +23,25 @@ foreach(target IN LISTS MLIR_EXPORTED_TARGETS)
   endif()
 endforeach()
 
+find_program(FRIT_LLD ld.lld HINTS ${LLVM_TOOLS_BINARY_DIR})
+
+# Gives `target` the parts of MLIR and LLVM that the compiler uses.
+function(frit_link_compiler target)
+  target_include_directories(${target} SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+  target_link_libraries(${target} PRIVATE
+    MLIRArithToLLVM MLIRControlFlowToLLVM MLIRFuncToLLVM MLIRMathToLLVM MLIRSCFToControlFlow MLIRVectorToLLVM
+    MLIRParser MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation MLIRTargetLLVMIRExport ${llvm_libraries})
+  target_link_options(${target} PRIVATE LINKER:--exclude-libs,ALL,--gc-sections,--as-needed)
+  if(FRIT_LLD)
+    cmake_path(GET FRIT_LLD PARENT_PATH lld_folder)
+    target_link_options(${target} PRIVATE -B${lld_folder} -fuse-ld=lld)
+  endif()
+endfunction()
+
 frit_backend(cpu)
-target_include_directories(frit_backend_cpu SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
-target_link_libraries(frit_backend_cpu PRIVATE
-  MLIRArithToLLVM MLIRControlFlowToLLVM MLIRFuncToLLVM MLIRMathToLLVM MLIRSCFToControlFlow MLIRVectorToLLVM
-  MLIRParser MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation MLIRTargetLLVMIRExport ${llvm_libraries})
+frit_link_compiler(frit_backend_cpu)
 
 # The build id is part of the key of cached machine code.
 set(exports ${PROJECT_SOURCE_DIR}/src/backends/exports.map)
-target_link_options(frit_backend_cpu PRIVATE
-  LINKER:--version-script=${exports},--exclude-libs,ALL,--gc-sections,--as-needed,--build-id)
+target_link_options(frit_backend_cpu PRIVATE LINKER:--version-script=${exports},--build-id)
 set_property(TARGET frit_backend_cpu APPEND PROPERTY LINK_DEPENDS ${exports})
-
-find_program(FRIT_LLD ld.lld HINTS ${LLVM_TOOLS_BINARY_DIR})
-if(FRIT_LLD)
-  cmake_path(GET FRIT_LLD PARENT_PATH lld_folder)
-  target_link_options(frit_backend_cpu PRIVATE -B${lld_folder} -fuse-ld=lld)
-endif()

@@ -26,6 +26,18 @@ if(FRIT_MODELS)
   endforeach()
 endif()
 
+# Kernels for other processors go through the cpu back end's compiler. Only this test links other processors'
+# code generators, which would add much to the size of the back end.
+if(FRIT_CPU)
+  frit_tests(processors frit::core)
+  find_program(FRIT_OBJDUMP llvm-objdump HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
+  llvm_map_components_to_libnames(code_generators X86CodeGen AArch64CodeGen)
+  frit_link_compiler(processors_tests)
+  target_link_libraries(processors_tests PRIVATE ${code_generators}
+                        "$<FILTER:$<TARGET_OBJECTS:frit_backend_cpu>,INCLUDE,/(compiler|mlir_lowering)[.]cpp>")
+  target_compile_definitions(processors_tests PRIVATE FRIT_OBJDUMP="${FRIT_OBJDUMP}")
+endif()
+
 # The sweep of the math functions' errors shares the tests' references, and is built only when named.
 if(FRIT_CPU)
   add_executable(frit_ulp EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/ulp.cpp)

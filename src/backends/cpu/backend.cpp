@@ -23,7 +23,7 @@ std::string processor_name() {
     const std::size_t colon = line.find(": ");
     if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
   }
-  return host_processor().substr(0, host_processor().find(' '));
+  return host_processor().name;
 }
 
 std::byte* address_of(const device::BoundBuffer& bound) {

@@ -20,27 +20,10 @@
 namespace frit::cpu {
 namespace {
 
-struct Host {
-  std::string name;
-  std::string features;
-};
-
-const Host& host() {
-  static const Host instance = [] {
-    std::vector<std::string> features;
-    for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
-      features.push_back((feature.getValue() ? '+' : '-') + feature.getKey().str());
-    }
-    std::ranges::sort(features);
-    return Host{llvm::sys::getHostCPUName().str(), llvm::join(features, ",")};
-  }();
-  return instance;
-}
-
-std::unique_ptr<llvm::TargetMachine> make_machine() {
+std::unique_ptr<llvm::TargetMachine> make_machine(const Processor& processor) {
   [[maybe_unused]] static const bool failed =
       llvm::InitializeNativeTarget() || llvm::InitializeNativeTargetAsmPrinter();
-  const std::string triple = llvm::sys::getProcessTriple();
+  const std::string& triple = processor.triple;
   std::string error;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, error);
   if (target == nullptr)
@@ -49,7 +32,7 @@ std::unique_ptr<llvm::TargetMachine> make_machine() {
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   return std::unique_ptr<llvm::TargetMachine>(
-      target->createTargetMachine(triple, host().name, host().features, options, llvm::Reloc::PIC_,
+      target->createTargetMachine(triple, processor.name, processor.features, options, llvm::Reloc::PIC_,
                                   llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
 }
 
@@ -58,13 +41,14 @@ std::unique_ptr<llvm::TargetMachine> make_machine() {
 struct Compiler::State {
   MlirLowering lowering;
   llvm::LLVMContext context;
-  std::unique_ptr<llvm::TargetMachine> machine = make_machine();
+  std::unique_ptr<llvm::TargetMachine> machine;
   llvm::SmallString<0> object;
   llvm::raw_svector_ostream stream{object};
   llvm::legacy::PassManager passes;
 };
 
-Compiler::Compiler() : state_(std::make_unique<State>()) {
+Compiler::Compiler(const Processor& processor) : state_(std::make_unique<State>()) {
+  state_->machine = make_machine(processor);
   state_->context.setDiscardValueNames(true);
   llvm::TargetMachine& machine = *state_->machine;
   llvm::legacy::PassManager& passes = state_->passes;
@@ -74,7 +58,7 @@ Compiler::Compiler() : state_(std::make_unique<State>()) {
   passes.add(llvm::createSROAPass());
   passes.add(llvm::createEarlyCSEPass());
   if (machine.addPassesToEmitFile(passes, state_->stream, nullptr, llvm::CodeGenFileType::ObjectFile)) {
-    detail::fail(ErrorKind::device, "cpu: LLVM cannot write object files for ", host().name);
+    detail::fail(ErrorKind::device, "cpu: LLVM cannot write object files for ", processor.name);
   }
 }
 
@@ -94,9 +78,17 @@ std::string Compiler::compile(const std::string& mlir_text) {
   return std::string(state_->object);
 }
 
-const std::string& host_processor() {
-  static const std::string description = host().name + ' ' + host().features;
-  return description;
+const Processor& host_processor() {
+  static const Processor host = [] {
+    std::vector<std::string> features;
+    for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
+      features.push_back((feature.getValue() ? '+' : '-') + feature.getKey().str());
+    }
+    std::ranges::sort(features);
+    return Processor{llvm::sys::getProcessTriple(), llvm::sys::getHostCPUName().str(),
+                     llvm::join(features, ",")};
+  }();
+  return host;
 }
 
 }  // namespace frit::cpu

@@ -5,11 +5,22 @@
 
 namespace frit::cpu {
 
-/// Turns MLIR text into an object file for this processor. It is slow to make, and serves one thread at a
+/// A processor, in LLVM's words.
+struct Processor {
+  std::string triple;
+  std::string name;
+  std::string features;
+};
+
+const Processor& host_processor();
+
+/// Turns MLIR text into an object file. It is slow to make, and serves one thread at a
 /// time.
 class Compiler {
  public:
-  Compiler();
+  /// For a processor of another family than the host's, the program must link and start LLVM's code
+  /// generator.
+  explicit Compiler(const Processor& processor = host_processor());
   ~Compiler();
 
   std::string compile(const std::string& mlir_text);
@@ -18,8 +29,5 @@ class Compiler {
   struct State;
   std::unique_ptr<State> state_;
 };
-
-/// LLVM's name for this processor, and the features that it has.
-const std::string& host_processor();
 
 }  // namespace frit::cpu

@@ -75,7 +75,9 @@ struct Jit::Batch {
   std::map<Digest, std::size_t> by_key;
 };
 
-Jit::Jit() : fingerprint_(device::to_hex(device::digest(build_id() + host_processor()))) {
+Jit::Jit()
+    : fingerprint_(
+          device::to_hex(device::digest(build_id() + host_processor().name + host_processor().features))) {
   ForkBarrier::install();
 }
 

@@ -1,0 +1,219 @@
+// Kernels for processors other than this one. Each is compiled for its own processor, and also for this one,
+// where LLVM splits or joins its vectors, so that its results can be checked.
+
+#include <llvm/Support/TargetSelect.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <fstream>
+#include <map>
+#include <memory>
+
+#include "backends/cpu/compiler.hpp"
+#include "device/kernel_backend.hpp"
+#include "shader/mlir.hpp"
+#include "support/tensors.hpp"
+
+namespace frit {
+namespace {
+
+using ::testing::ContainsRegex;
+
+/// A device that lowers for any target, keeps the text of its kernels, and leaves the rest to the CPU.
+class Retargeted final : public device::KernelBackend {
+ public:
+  Retargeted(const std::string& name, const device::Target& target)
+      : KernelBackend("cpu:" + name), target_(target) {}
+
+  std::string description() const override { return name(); }
+  DTypeSupport support(DType dtype) const override { return host_.support(dtype); }
+  const device::Target& target() const override { return target_; }
+  void prepare(device::CommandList& commands) override { host_.prepare(commands); }
+  void run(const device::CommandList& commands, const device::Bindings& bindings) override {
+    host_.run(commands, bindings);
+  }
+
+  std::vector<std::shared_ptr<const device::CompiledKernel>> compile(
+      std::span<const kernel::Kernel> kernels) override {
+    modules.push_back(shader::print_mlir(kernels));
+    return host_.compile(kernels);
+  }
+
+  std::vector<std::string> modules;
+
+ private:
+  device::Target target_;
+  KernelBackend& host_ = dynamic_cast<KernelBackend&>(Device("cpu").backend());
+};
+
+enum Which : std::uint8_t { avx512, neon };
+
+struct Machine {
+  std::string name;
+  int vector_bytes;
+  cpu::Processor processor;
+};
+
+const std::array<Machine, 2> machines = {
+    Machine{"avx512", 64, {"x86_64-unknown-linux-gnu", "skylake-avx512", ""}},
+    Machine{"neon", 16, {"aarch64-unknown-linux-gnu", "neoverse-n1", ""}},
+};
+
+class Processors : public ::testing::TestWithParam<Which> {
+ protected:
+  using Function = std::function<Tensor(const std::vector<Tensor>&)>;
+
+  static void SetUpTestSuite() {
+    LLVMInitializeX86TargetInfo();
+    LLVMInitializeX86Target();
+    LLVMInitializeX86TargetMC();
+    LLVMInitializeX86AsmPrinter();
+    LLVMInitializeAArch64TargetInfo();
+    LLVMInitializeAArch64Target();
+    LLVMInitializeAArch64TargetMC();
+    LLVMInitializeAArch64AsmPrinter();
+  }
+
+  /// Checks `function` against the reference, to `tolerance` of its largest result. Gives the instructions of
+  /// the kernels that it needed and that no earlier test did.
+  static std::string check(const Function& function, const std::vector<Shape>& shapes, DType dtype,
+                           double tolerance) {
+    // Plans outlive a test, and so must their device.
+    static auto& backends = *new std::map<Which, Retargeted>;
+    const Machine& machine = machines[GetParam()];
+    const device::Target target{.features = {.f16_conversion = device::host_target().features.f16_conversion},
+                                .vector_bytes = machine.vector_bytes,
+                                .vector_registers = 32};
+    Retargeted& backend = backends.try_emplace(GetParam(), machine.name, target).first->second;
+
+    const double bound = dtype.is_float() ? 1 : 127;
+    std::vector<Tensor> on_reference, on_target;
+    for (const Shape& shape : shapes) {
+      const Tensor key = random::key(on_reference.size(), Device("reference"));
+      on_reference.push_back(astype(random::uniform(shape, -bound, bound, {.key = key}), dtype));
+      on_target.push_back(on_reference.back().to(Device(backend)));
+    }
+    const Tensor expected = astype(function(on_reference), float64);
+    EXPECT_THAT(test::values(function(on_target).to("reference")),
+                test::are(test::values(expected), tolerance * max(abs(expected)).item<double>()));
+
+    cpu::Compiler compiler(machine.processor);
+    std::string instructions;
+    for (const std::string& module : std::exchange(backend.modules, {})) {
+      instructions += disassemble(compiler.compile(module));
+    }
+    return instructions;
+  }
+
+  static auto has(const std::string& on_avx512, const std::string& on_neon) {
+    return ::testing::Truly([pattern = GetParam() == avx512 ? on_avx512 : on_neon](const std::string& code) {
+      return ::testing::Value(code, ContainsRegex(pattern));
+    });
+  }
+  static auto has_f32_products() { return has("vfmadd[0-9]+ps[^\n]*zmm", "fmla\tv[0-9]+\\.4s"); }
+
+ private:
+  static std::string disassemble(const std::string& object) {
+    const std::string path = ::testing::TempDir() + "frit-kernels-" + std::to_string(getpid());
+    std::ofstream(path, std::ios::binary) << object;
+    const std::string command = FRIT_OBJDUMP " -d --no-show-raw-insn '" + path + "'";
+    // NOLINTNEXTLINE(cert-env33-c)
+    const std::unique_ptr<FILE, int (*)(FILE*)> output(popen(command.c_str(), "r"), pclose);
+    std::string text;
+    for (int letter = 0; output && (letter = std::fgetc(output.get())) != EOF;)
+      text += static_cast<char>(letter);
+    unlink(path.c_str());
+    return text;
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(Each, Processors, ::testing::Values(avx512, neon),
+                         [](const auto& instance) { return machines[instance.param].name; });
+
+// Sizes are odd, so that every loop has a masked end. f32 sums of up to 200 terms differ by this much.
+constexpr double f32_tolerance = 16 * 0x1p-23;
+
+TEST_P(Processors, FuseElementwiseWork) {
+  const auto function = [](const auto& x) { return nn::gelu(x[0] + x[1]); };
+  EXPECT_THAT(check(function, {{5, 203}, {203}}, float32, f32_tolerance), has_f32_products());
+}
+
+TEST_P(Processors, ReduceRows) {
+  const auto function = [](const auto& x) { return nn::softmax(x[0]); };
+  EXPECT_THAT(check(function, {{5, 203}}, float32, f32_tolerance), has_f32_products());
+}
+
+TEST_P(Processors, ReduceColumns) {
+  const auto function = [](const auto& x) { return var(x[0], 0); };
+  EXPECT_THAT(check(function, {{71, 203}}, float32, f32_tolerance),
+              has("vaddp[sd][^\n]*zmm", "fadd\tv[0-9]+\\."));
+}
+
+TEST_P(Processors, TransposeInRegisters) {
+  const auto function = [](const auto& x) { return matrix_transpose(x[0]) + x[1]; };
+  EXPECT_THAT(check(function, {{71, 203}, {203, 71}}, float32, 0),
+              has("vaddps[^\n]*zmm", "(zip|trn)[12]\tv"));
+}
+
+const auto multiply = [](const auto& x) { return matmul(x[0], x[1]); };
+const std::vector<Shape> factors = {{37, 131}, {131, 149}};
+
+TEST_P(Processors, MultiplyF32InAllTheirRegisters) {
+  const std::string code = check(multiply, factors, float32, f32_tolerance);
+  EXPECT_THAT(code, has("vfmadd[0-9]+ps[^\n]*zmm2[0-9]", "fmla\tv2[0-9]\\.4s"));
+}
+
+TEST_P(Processors, MultiplyOneRow) {
+  const auto function = [](const auto& x) { return nn::linear(x[0], x[1]); };
+  EXPECT_THAT(check(function, {{1, 131}, {149, 131}}, float32, f32_tolerance), has_f32_products());
+}
+
+TEST_P(Processors, MultiplyF64) {
+  EXPECT_THAT(check(multiply, factors, float64, 16 * 0x1p-52),
+              has("vfmadd[0-9]+pd[^\n]*zmm", "fmla\tv[0-9]+\\.2d"));
+}
+
+TEST_P(Processors, MultiplyBf16) {
+  EXPECT_THAT(check(multiply, factors, bfloat16, 0x1p-7), has_f32_products());
+}
+
+TEST_P(Processors, MultiplyI8IntoI32) {
+  const auto function = [](const auto& x) { return matmul(x[0], x[1], int32); };
+  EXPECT_THAT(check(function, factors, int8, 0),
+              has("vp(maddwd|mulld)[^\n]*zmm", "(mla|smlal2?|smull2?)\tv[0-9]+\\.4s"));
+}
+
+Tensor attend(const std::vector<Tensor>& x) { return nn::attention(x[0], x[1], x[2], {.causal = true}); }
+
+TEST_P(Processors, Attend) {
+  const Shape keys = {1, 2, 83, 40};
+  EXPECT_THAT(check(attend, {keys, keys, keys}, float32, f32_tolerance), has_f32_products());
+  EXPECT_THAT(check(attend, {{1, 2, 1, 40}, keys, keys}, float32, f32_tolerance), has_f32_products());
+}
+
+// The gradients of the squares of `function`'s result, end to end.
+template <class Function>
+auto gradients_of(Function function) {
+  return [function](const std::vector<Tensor>& inputs) {
+    const auto loss = [&](const std::vector<Tensor>& x) { return sum(square(function(x))); };
+    return concat(grad(loss)(inputs), std::nullopt);
+  };
+}
+
+TEST_P(Processors, DifferentiateAttention) {
+  const Shape keys = {1, 2, 83, 40};
+  EXPECT_THAT(check(gradients_of(attend), {keys, keys, keys}, float32, 2 * f32_tolerance),
+              has_f32_products());
+}
+
+// Winograd's transforms, where they are chosen, magnify rounding errors several times.
+TEST_P(Processors, ConvolvePoolAndDifferentiate) {
+  const auto function = [](const std::vector<Tensor>& x) {
+    return nn::max_pool2d(nn::conv2d(x[0], x[1], {}, {.padding = 1}), 2);
+  };
+  EXPECT_THAT(check(gradients_of(function), {{2, 19, 13, 21}, {21, 19, 3, 3}}, float32, 8 * f32_tolerance),
+              has_f32_products());
+}
+
+}  // namespace
+}  // namespace frit
