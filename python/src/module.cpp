@@ -20,6 +20,7 @@ NB_MODULE(_frit, module) {
   bind_products(module);
   bind_evaluation(module);
   bind_tuning(module);
+  bind_performance(module);
   bind_tracing(module);
   bind_gradients(module);
   const nb::module_ nn = module.def_submodule("_nn");

@@ -28,6 +28,7 @@ void bind_sorting(nb::module_& module);
 void bind_products(nb::module_& module);
 void bind_evaluation(nb::module_& module);
 void bind_tuning(nb::module_& module);
+void bind_performance(nb::module_& module);
 void bind_tracing(nb::module_& module);
 void bind_gradients(nb::module_& module);
 void bind_training(nb::module_ module);

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <memory>
 #include <span>
-#include <variant>
 #include <vector>
 
 #include "device/backend.hpp"
@@ -30,13 +29,7 @@ struct Launch {
   std::vector<Argument> arguments;  ///< In the order of the kernel's parameters.
   std::int64_t tasks = 1;           ///< They may run in any order, and at once.
   std::int64_t scratch_bytes = 0;   ///< For each running task, aligned to a cache line.
-};
-
-/// Copies the first `bytes` from one bound buffer to another.
-struct Copy {
-  int source;
-  int destination;
-  std::int64_t bytes;
+  int stage = 0;                    ///< Which fusion of its plan it computes, or helps to.
 };
 
 /// What a back end keeps with a command list, to run it faster.
@@ -47,7 +40,7 @@ class Prepared {
 
 /// Work that runs in order, and can be replayed on other data.
 struct CommandList {
-  std::vector<std::variant<Launch, Copy>> commands;
+  std::vector<Launch> commands;
   std::unique_ptr<Prepared> prepared;
 };
 
@@ -77,6 +70,9 @@ class KernelBackend : public Backend {
 
   /// Submits `commands`. If it throws for lack of memory, nothing has been written.
   virtual void run(const CommandList& commands, const Bindings& bindings) = 0;
+
+  /// Runs `commands` likewise, waits for them, and gives the seconds that each took on the device.
+  virtual std::vector<double> run_timed(const CommandList& commands, const Bindings& bindings) = 0;
 };
 
 }  // namespace frit::device

@@ -7,6 +7,7 @@
 #include "graph/node.hpp"
 #include "lower/lower.hpp"
 #include "runtime/lru_cache.hpp"
+#include "runtime/profile/compile_log.hpp"
 #include "runtime/tuning/saved.hpp"
 
 namespace frit::runtime {
@@ -41,12 +42,14 @@ void load_kernels(device::KernelBackend& backend, std::vector<PendingLaunch>& la
   std::unordered_map<std::string_view, std::shared_ptr<LoadedKernel>> missing;
   std::vector<std::string_view> keys;
   std::vector<kernel::Kernel> kernels;
+  CompileLog log(backend);
   for (PendingLaunch& pending : launches) {
     if (pending.kernel) continue;
     std::shared_ptr<LoadedKernel>& loaded = missing[pending.key];
     if (!loaded) {
       kernels.push_back(pending.launch.emit(pending.stage->fusion.form));
       keys.emplace_back(pending.key);
+      log.add(pending.stage->fusion, pending.launch.variant);
       loaded = std::make_shared<LoadedKernel>(LoadedKernel{nullptr, kernels.back().parameters});
     }
     pending.kernel = loaded;
@@ -59,6 +62,7 @@ void load_kernels(device::KernelBackend& backend, std::vector<PendingLaunch>& la
     const auto dropped = loaded_kernels().insert(keys[i], missing[keys[i]]);
     lock.unlock();
   }
+  log.finish();
   device::counters().compile_nanoseconds +=
       std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
 }
@@ -102,7 +106,10 @@ device::CommandList make_commands(device::KernelBackend& backend, schedule::Sche
   }
   load_kernels(backend, launches);
   device::CommandList list;
-  for (const PendingLaunch& pending : launches) list.commands.emplace_back(bind(pending));
+  for (const PendingLaunch& pending : launches) {
+    list.commands.emplace_back(bind(pending)).stage =
+        static_cast<int>(pending.stage - schedule.stages.data());
+  }
   backend.prepare(list);
   return list;
 }

@@ -7,6 +7,7 @@
 #include "runtime/commands.hpp"
 #include "runtime/faults.hpp"
 #include "runtime/loops.hpp"
+#include "runtime/profile/recording.hpp"
 #include "runtime/tuning/saved.hpp"
 
 namespace frit::runtime {
@@ -37,9 +38,12 @@ Plan::Plan(device::Backend& backend, graph::Program program, const PlanSettings&
     }
   }
   if (kernel_backend_ == nullptr || has_loops_) return;
-  schedule_ = schedule::make_schedule(program_, {settings.fuse, kernel_backend_->target().max_buffers});
+  const Stopwatch stopwatch;
+  limits_ = {settings.fuse, kernel_backend_->target().max_buffers};
+  schedule_ = schedule::make_schedule(program_, limits_);
   commands_ = make_commands(*kernel_backend_, schedule_, settings.threads);
   schedule_.stages = {};
+  if (is_profiling()) record_plan(stopwatch);
 }
 
 void Plan::run(std::span<const Storage* const> inputs, std::vector<std::uint64_t>& scalars,
@@ -56,7 +60,9 @@ void Plan::run(std::span<const Storage* const> inputs, std::vector<std::uint64_t
   } else {
     std::vector<Storage> copies;
     for (const Storage* input : inputs) copies.push_back(*input);
+    const Stopwatch stopwatch;
     outputs = static_cast<device::LibraryBackend&>(backend_).run(program_, copies, scalars, reports);
+    if (is_profiling()) record_program(backend_, program_, stopwatch);
   }
   if (pending ||
       std::ranges::any_of(reports, [](const device::IndexReport& report) { return report.failed != 0; }) ||
@@ -91,13 +97,30 @@ std::unique_ptr<device::Download> Plan::run_kernels(std::span<const Storage* con
 
   graph::Buffer* report_buffer = schedule_.report_slot < 0 ? nullptr : bound[schedule_.report_slot].buffer;
   if (report_buffer != nullptr) backend_.upload(*report_buffer, std::as_bytes(reports));
-  kernel_backend_->run(commands_, {{bound.data(), bound.size()}, scalars});
+  const device::Bindings bindings{{bound.data(), bound.size()}, scalars};
+  if (is_profiling()) {
+    run_profiled(bindings);
+  } else {
+    kernel_backend_->run(commands_, bindings);
+  }
   device::counters().kernels_launched.fetch_add(static_cast<std::int64_t>(commands_.commands.size()),
                                                 std::memory_order_relaxed);
   if (report_buffer == nullptr) return nullptr;
   std::unique_ptr<device::Download> pending = backend_.start_download(*report_buffer, reports.size_bytes());
   if (!pending) backend_.download(*report_buffer, 0, std::as_writable_bytes(reports));
   return pending;
+}
+
+// Scheduling again gives the same stages, so a plan that is never profiled need keep nothing of them.
+void Plan::run_profiled(const device::Bindings& bindings) const {
+  std::call_once(work_counted_, [&] {
+    std::vector<Work> work;
+    for (const schedule::Stage& stage : schedule::make_schedule(program_, limits_).stages) {
+      work.push_back(count_work(stage.fusion));
+    }
+    work_ = std::move(work);
+  });
+  run_and_record(*kernel_backend_, commands_, bindings, work_);
 }
 
 // A fault reaches exactly the outputs that depend on it in the program, whatever was fused with them.

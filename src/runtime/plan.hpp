@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <vector>
 
 #include "device/kernel_backend.hpp"
+#include "runtime/profile/work.hpp"
 #include "schedule/schedule.hpp"
 
 namespace frit::runtime {
@@ -40,6 +42,7 @@ class Plan {
                                                 std::span<const std::uint64_t> scalars,
                                                 std::vector<graph::Storage>& outputs,
                                                 std::span<device::IndexReport> reports) const;
+  void run_profiled(const device::Bindings& bindings) const;
   void spread_faults(std::span<const graph::Storage* const> inputs,
                      std::span<const device::IndexReport> reports,
                      const std::shared_ptr<const device::Download>& pending,
@@ -53,6 +56,9 @@ class Plan {
   std::vector<int> input_element_bytes_;
   schedule::Schedule schedule_;  // Its stages have become `commands_`.
   device::CommandList commands_;
+  schedule::FusionLimits limits_;
+  mutable std::once_flag work_counted_;
+  mutable std::vector<Work> work_;  // Of each stage, once a profile has needed it.
 };
 
 }  // namespace frit::runtime

@@ -118,13 +118,14 @@ TEST_F(CpuBackend, RunsCommandsInOrderOnOffsetBuffers) {
   std::iota(x.begin(), x.end(), 0);
   const auto buffer = borrow_host(x.data(), 16 * count, nullptr);
   const auto code = cpu_backend().compile(std::array{adding(10)})[0];
-  const CommandList list{{Launch{code, {{ParameterKind::buffer, 0}}, count}, Copy{0, 1, 8 * (count - 1)},
-                          Launch{code, {{ParameterKind::buffer, 1}}, 1},
+  const CommandList list{{Launch{code, {{ParameterKind::buffer, 0}}, count},
+                          Launch{code, {{ParameterKind::buffer, 1}}, 2},
                           Launch{code, {{ParameterKind::buffer, 1}}, 0}}};
-  cpu_backend().run(list, {std::array<BoundBuffer, 2>{{{buffer.get(), 0}, {buffer.get(), 8 * count}}}});
-  EXPECT_EQ(x[count], 20);
-  EXPECT_TRUE(std::equal(&x[1], &x[count - 1], &x[count + 1]));
-  EXPECT_EQ(x[count - 1], count + 9);
+  cpu_backend().run(list, {std::array<BoundBuffer, 2>{{{buffer.get(), 0}, {buffer.get(), 8 * (count - 1)}}}});
+  EXPECT_EQ(x[0], 10);
+  EXPECT_EQ(x[count - 1], count + 19);
+  EXPECT_EQ(x[count], count + 10);
+  EXPECT_EQ(x[count + 1], count + 1);
   EXPECT_EQ(x.back(), 2 * count - 1);
 }
 

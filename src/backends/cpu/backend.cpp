@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <cstring>
+#include <chrono>
 #include <fstream>
 
 #include "backends/cpu/jit.hpp"
@@ -14,8 +14,6 @@ namespace {
 
 using device::Bindings;
 using device::Launch;
-
-constexpr std::int64_t bytes_per_copy_task = std::int64_t{256} << 10;
 
 std::string processor_name() {
   std::ifstream file("/proc/cpuinfo");
@@ -45,13 +43,11 @@ class Workspace {
   Workspace(const device::CommandList& list, int threads) {
     std::size_t most_arguments = 0;
     std::int64_t scratch_threads = 0;
-    for (const auto& command : list.commands) {
-      const auto* launch = std::get_if<Launch>(&command);
-      if (launch == nullptr) continue;
-      most_arguments = std::max(most_arguments, launch->arguments.size());
-      if (launch->scratch_bytes == 0) continue;
-      scratch_stride_ = std::max(scratch_stride_, static_cast<std::size_t>(launch->scratch_bytes));
-      scratch_threads = std::max(scratch_threads, std::min<std::int64_t>(launch->tasks, threads));
+    for (const Launch& launch : list.commands) {
+      most_arguments = std::max(most_arguments, launch.arguments.size());
+      if (launch.scratch_bytes == 0) continue;
+      scratch_stride_ = std::max(scratch_stride_, static_cast<std::size_t>(launch.scratch_bytes));
+      scratch_threads = std::max(scratch_threads, std::min<std::int64_t>(launch.tasks, threads));
     }
     if (most_arguments > few_arguments_.size()) many_arguments_.resize(most_arguments);
     scratch_stride_ = (scratch_stride_ + device::cache_line - 1) / device::cache_line * device::cache_line;
@@ -81,17 +77,6 @@ class Workspace {
   std::size_t scratch_stride_ = 0;
 };
 
-void run_copy(const device::Copy& copy, const Bindings& bindings, int threads) {
-  const std::byte* source = address_of(bindings.buffers[copy.source]);
-  std::byte* destination = address_of(bindings.buffers[copy.destination]);
-  if (source == destination) return;
-  const std::int64_t tasks = (copy.bytes + bytes_per_copy_task - 1) / bytes_per_copy_task;
-  device::parallel_for(tasks, threads, [&](std::int64_t task, int) {
-    const std::int64_t start = task * bytes_per_copy_task;
-    std::memcpy(destination + start, source + start, std::min(bytes_per_copy_task, copy.bytes - start));
-  });
-}
-
 class CpuBackend final : public device::KernelBackend {
  public:
   CpuBackend() : KernelBackend("cpu") {}
@@ -113,13 +98,20 @@ class CpuBackend final : public device::KernelBackend {
   void run(const device::CommandList& list, const Bindings& bindings) override {
     const int threads = thread_count();
     Workspace workspace(list, threads);
-    for (const auto& command : list.commands) {
-      if (const auto* launch = std::get_if<Launch>(&command)) {
-        workspace.run(*launch, bindings, threads);
-      } else {
-        run_copy(std::get<device::Copy>(command), bindings, threads);
-      }
+    for (const Launch& launch : list.commands) workspace.run(launch, bindings, threads);
+  }
+
+  std::vector<double> run_timed(const device::CommandList& list, const Bindings& bindings) override {
+    const int threads = thread_count();
+    Workspace workspace(list, threads);
+    std::vector<double> seconds;
+    seconds.reserve(list.commands.size());
+    for (const Launch& launch : list.commands) {
+      const auto start = std::chrono::steady_clock::now();
+      workspace.run(launch, bindings, threads);
+      seconds.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
     }
+    return seconds;
   }
 
  private:

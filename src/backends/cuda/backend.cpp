@@ -105,7 +105,11 @@ class CudaBackend final : public device::KernelBackend {
   }
 
   void run(const device::CommandList& list, const device::Bindings& bindings) override {
-    static_cast<Replay&>(*list.prepared).run(list, bindings);
+    static_cast<Replay&>(*list.prepared).run(bindings);
+  }
+
+  std::vector<double> run_timed(const device::CommandList& list, const device::Bindings& bindings) override {
+    return static_cast<Replay&>(*list.prepared).run_timed(bindings);
   }
 
  private:

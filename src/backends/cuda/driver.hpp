@@ -63,6 +63,8 @@ struct Driver {
   Status (*record_event)(Event, Stream) = find("cuEventRecord");
   Status (*query_event)(Event) = find("cuEventQuery");
   Status (*wait_for_event)(Event) = find("cuEventSynchronize");
+  Status (*time_between)(float*, Event, Event) = find("cuEventElapsedTime");
+  Status (*destroy_event)(Event) = find("cuEventDestroy_v2");
 
   Status (*allocate)(Address*, std::size_t) = find("cuMemAlloc_v2");
   Status (*free)(Address) = find("cuMemFree_v2");
@@ -70,7 +72,6 @@ struct Driver {
   Status (*allocate_pinned)(void**, std::size_t, unsigned) = find("cuMemHostAlloc");
   Status (*copy_to_device)(Address, const void*, std::size_t, Stream) = find("cuMemcpyHtoDAsync_v2");
   Status (*copy_to_host)(void*, Address, std::size_t, Stream) = find("cuMemcpyDtoHAsync_v2");
-  Status (*copy_on_device)(Address, Address, std::size_t, Stream) = find("cuMemcpyDtoDAsync_v2");
 
   Status (*load_module)(Module*, const void*) = find("cuModuleLoadData");
   Status (*unload_module)(Module) = find("cuModuleUnload");

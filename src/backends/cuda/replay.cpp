@@ -19,21 +19,25 @@ Address address_of(const device::BoundBuffer& bound) {
   return cuda::address_of(*bound.buffer) + bound.byte_offset;
 }
 
+using OwnedEvent = std::unique_ptr<OpaqueEvent, Status (*)(Event)>;
+
+OwnedEvent make_timed_event() {
+  Event event = nullptr;
+  check(driver().create_event(&event, 0), "create an event");
+  return {event, driver().destroy_event};
+}
+
 }  // namespace
 
 Replay::Replay(const Context& context, const device::CommandList& list) : context_(context) {
   std::size_t count = 0;
-  for (const auto& command : list.commands) {
-    if (const auto* launch = std::get_if<device::Launch>(&command)) count += launch->arguments.size();
-  }
+  for (const device::Launch& launch : list.commands) count += launch.arguments.size();
   words_.reserve(count);
   pointers_.reserve(count);
-  for (const auto& command : list.commands) {
-    const auto* launch = std::get_if<device::Launch>(&command);
-    if (launch == nullptr) continue;
-    Step& step = steps_.emplace_back(Step{static_cast<const Code&>(*launch->kernel).call(launch->tasks)});
+  for (const device::Launch& launch : list.commands) {
+    Step& step = steps_.emplace_back(Step{static_cast<const Code&>(*launch.kernel).call(launch.tasks)});
     step.call.arguments = pointers_.data() + pointers_.size();
-    for (const device::Argument& argument : launch->arguments) {
+    for (const device::Argument& argument : launch.arguments) {
       // A narrower parameter takes a word's first bytes, which are its lowest.
       pointers_.push_back(&words_.emplace_back(argument.value));
       if (argument.kind != ParameterKind::size) step.variables.push_back({argument, &words_.back()});
@@ -47,13 +51,14 @@ Replay::~Replay() {
   drop_graph();
 }
 
-void Replay::run(const device::CommandList& list, const Bindings& bindings) {
+void Replay::run(const Bindings& bindings) {
   const std::lock_guard lock(mutex_);
   const Current current(context_);
-  const bool suits_graph = steps_.size() >= least_graph_kernels && steps_.size() == list.commands.size();
+  const bool suits_graph = steps_.size() >= least_graph_kernels;
   if (!suits_graph || runs_ < runs_before_graph) {
     if (suits_graph) ++runs_;
-    return launch_each(list, bindings);
+    for (Step& step : steps_) launch(step, bindings);
+    return;
   }
   try {
     if (graph_ == nullptr) build_graph();
@@ -62,6 +67,30 @@ void Replay::run(const device::CommandList& list, const Bindings& bindings) {
     drop_graph();  // Its arguments may no longer be those in `words_`.
     throw;
   }
+}
+
+std::vector<double> Replay::run_timed(const Bindings& bindings) {
+  const std::lock_guard lock(mutex_);
+  const Current current(context_);
+  drop_graph();  // It would not learn of the arguments that are bound here.
+  std::vector<OwnedEvent> marks;
+  std::vector<double> seconds(steps_.size());
+  while (marks.size() <= steps_.size()) marks.push_back(make_timed_event());
+  const auto mark = [&](std::size_t i) {
+    check(driver().record_event(marks[i].get(), context_.stream), "record an event");
+  };
+  mark(0);
+  for (std::size_t i = 0; i < steps_.size(); ++i) {
+    launch(steps_[i], bindings);
+    mark(i + 1);
+  }
+  check(driver().wait_for_event(marks.back().get()), "finish the work that is timed");
+  for (std::size_t i = 0; i < steps_.size(); ++i) {
+    float milliseconds = 0;
+    check(driver().time_between(&milliseconds, marks[i].get(), marks[i + 1].get()), "time a kernel");
+    seconds[i] = milliseconds / 1e3;
+  }
+  return seconds;
 }
 
 bool Replay::bind(Step& step, const Bindings& bindings) {
@@ -75,21 +104,12 @@ bool Replay::bind(Step& step, const Bindings& bindings) {
   return changed;
 }
 
-void Replay::launch_each(const device::CommandList& list, const Bindings& bindings) {
-  auto step = steps_.begin();
-  for (const auto& command : list.commands) {
-    if (const auto* copy = std::get_if<device::Copy>(&command)) {
-      check(driver().copy_on_device(address_of(bindings.buffers[copy->destination]),
-                                    address_of(bindings.buffers[copy->source]), copy->bytes, context_.stream),
-            "copy on the GPU");
-      continue;
-    }
-    bind(*step, bindings);
-    const KernelCall& call = step++->call;
-    check(driver().launch(call.function, call.grid_x, 1, 1, call.block_x, 1, 1, call.shared_bytes,
-                          context_.stream, call.arguments, nullptr),
-          "launch a kernel");
-  }
+void Replay::launch(Step& step, const Bindings& bindings) const {
+  bind(step, bindings);
+  const KernelCall& call = step.call;
+  check(driver().launch(call.function, call.grid_x, 1, 1, call.block_x, 1, 1, call.shared_bytes,
+                        context_.stream, call.arguments, nullptr),
+        "launch a kernel");
 }
 
 void Replay::build_graph() {

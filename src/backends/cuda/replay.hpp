@@ -17,7 +17,9 @@ class Replay final : public device::Prepared {
   Replay& operator=(const Replay&) = delete;
   ~Replay() override;
 
-  void run(const device::CommandList& list, const device::Bindings& bindings);
+  void run(const device::Bindings& bindings);
+  /// Launches each kernel between two events, waits, and gives the seconds between them.
+  std::vector<double> run_timed(const device::Bindings& bindings);
 
  private:
   /// An argument that is given at each run.
@@ -33,7 +35,7 @@ class Replay final : public device::Prepared {
 
   /// Returns whether any argument has changed.
   static bool bind(Step& step, const device::Bindings& bindings);
-  void launch_each(const device::CommandList& list, const device::Bindings& bindings);
+  void launch(Step& step, const device::Bindings& bindings) const;
   void build_graph();
   void launch_graph(const device::Bindings& bindings);
   void drop_graph() noexcept;

@@ -6,6 +6,7 @@
 #include "driver.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <cstring>
 #include <mutex>
 #include <string_view>
@@ -17,8 +18,10 @@ namespace stand_in {
 namespace {
 
 struct Event {
-  Gpu* gpu;
+  Gpu* gpu;  // Null once it is destroyed.
+  bool timed;
   std::uint64_t position = 0;
+  std::chrono::steady_clock::time_point reached;
 };
 
 struct State {
@@ -149,15 +152,22 @@ Status cuStreamCreate(Gpu** stream, unsigned /*flags*/) {
 
 Status cuStreamSynchronize(Gpu* stream) { return in_stream(__func__, stream, &Gpu::finish); }
 
-Status cuEventCreate(Event** event, unsigned /*flags*/) {
+Status cuEventCreate(Event** event, unsigned flags) {
+  constexpr unsigned disable_timing = 2;
   return in_context(__func__, [&](Gpu& gpu) {
-    *event = &state().events.emplace_back(Event{&gpu});
+    *event = &state().events.emplace_back(Event{&gpu, (flags & disable_timing) == 0});
     return success;
   });
 }
 
 Status cuEventRecord(Event* event, Gpu* stream) {
   return in_stream(__func__, event->gpu == stream ? stream : nullptr, [&](Gpu& gpu) {
+    if (event->timed) {
+      gpu.queue.emplace_back([event] {
+        event->reached = std::chrono::steady_clock::now();
+        return success;
+      });
+    }
     event->position = gpu.submitted();
     return success;
   });
@@ -170,6 +180,24 @@ Status cuEventQuery(Event* event) {
 
 Status cuEventSynchronize(Event* event) {
   return in_stream(__func__, event->gpu, [&](Gpu& gpu) { return gpu.run_until(event->position); });
+}
+
+Status cuEventElapsedTime(float* milliseconds, Event* start, Event* end) {
+  return in_stream(__func__, start->gpu == end->gpu ? end->gpu : nullptr, [&](Gpu& gpu) {
+    for (const Event* event : {start, end}) {
+      if (!event->timed || event->position == 0) return refuse(invalid_handle, "an event has no time");
+      if (gpu.done < event->position) return not_ready;
+    }
+    *milliseconds = std::chrono::duration<float, std::milli>(end->reached - start->reached).count();
+    return success;
+  });
+}
+
+Status cuEventDestroy_v2(Event* event) {
+  return in_stream(__func__, event->gpu, [&](Gpu&) {
+    event->gpu = nullptr;
+    return success;
+  });
 }
 
 Status cuMemAlloc_v2(std::byte** address, std::size_t bytes) {
@@ -208,10 +236,6 @@ Status cuMemcpyHtoDAsync_v2(void* to, const void* from, std::size_t bytes, Gpu* 
 
 Status cuMemcpyDtoHAsync_v2(void* to, const void* from, std::size_t bytes, Gpu* stream) {
   return copy(__func__, to, from, bytes, stream, &Gpu::pinned, &Gpu::memory);
-}
-
-Status cuMemcpyDtoDAsync_v2(void* to, const void* from, std::size_t bytes, Gpu* stream) {
-  return copy(__func__, to, from, bytes, stream, &Gpu::memory, &Gpu::memory);
 }
 
 }  // extern "C"
