@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -8,6 +9,15 @@
 
 /// What each command does, once its arguments are parsed.
 namespace frit::cli {
+
+struct ProfileArguments {
+  bool table = false;
+  std::optional<std::string> trace;
+  std::optional<std::string> roofline;
+};
+
+/// Runs `command`, under a profiler if `arguments` ask for anything.
+void run_profiled(const ProfileArguments& arguments, const std::function<void()>& command);
 
 struct GenerateArguments {
   std::string model;
@@ -18,6 +28,7 @@ struct GenerateArguments {
   std::optional<int> threads;
   hub::Options hub;
   models::GenerateOptions options;
+  ProfileArguments profile;
   bool ignore_end = false;
   bool json = false;
   bool quiet = false;
@@ -26,5 +37,13 @@ struct GenerateArguments {
 void generate(GenerateArguments arguments);
 
 void list_devices(bool json);
+
+struct ThroughputArguments {
+  std::optional<std::string> device;
+  std::optional<int> threads;
+  bool json = false;
+};
+
+void print_throughput(const ThroughputArguments& arguments);
 
 }  // namespace frit::cli

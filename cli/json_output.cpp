@@ -52,4 +52,19 @@ void print_json(const std::vector<Device>& devices) {
   print(list);
 }
 
+void print_json(Device device, const std::vector<Throughput>& peaks) {
+  Json list = Json::array();
+  for (const Throughput& peak : peaks) {
+    const ThroughputKey& key = peak.key;
+    list.push_back({{"device", device.name()},
+                    {"kind", to_string(key.kind)},
+                    {"dtype", key.has_dtype() ? Json(key.dtype.name()) : Json()},
+                    {"bytes", key.has_bytes() ? Json(key.bytes) : Json()},
+                    {"count", peak.count},
+                    {"seconds", peak.seconds},
+                    {"per_second", peak.per_second()}});
+  }
+  print(list);
+}
+
 }  // namespace frit::cli

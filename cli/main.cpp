@@ -9,6 +9,18 @@ namespace {
 constexpr int exit_failure = 1;
 constexpr int exit_usage = 2;
 
+void add_device_options(CLI::App& command, std::optional<std::string>& device, std::optional<int>& threads) {
+  command.add_option("--device", device, "One that 'frit devices' lists (default: FRIT_DEVICE, else cpu)");
+  command.add_option("--threads", threads, "CPU threads (default: FRIT_THREADS, else all cores)");
+}
+
+void add_profile_options(CLI::App& command, frit::cli::ProfileArguments& arguments) {
+  command.option_defaults()->group("Profiling");
+  command.add_flag("--profile", arguments.table, "Print the time and the rates of each kernel at the end");
+  command.add_option("--profile-trace", arguments.trace, "Write a trace for Perfetto to this file");
+  command.add_option("--profile-roofline", arguments.roofline, "Write a roofline plot to this SVG file");
+}
+
 void add_generate(CLI::App& program, frit::cli::GenerateArguments& arguments) {
   CLI::App& command = *program.add_subcommand("generate", "Continue a text with a language model");
   frit::models::GenerateOptions& options = arguments.options;
@@ -40,20 +52,20 @@ void add_generate(CLI::App& program, frit::cli::GenerateArguments& arguments) {
   command.option_defaults()->group("Computing");
   command.add_option("--dtype", arguments.dtype,
                      "f32, bf16, f16, flex32 or f64 (default: as the weights are stored)");
-  command.add_option("--device", arguments.device,
-                     "One that 'frit devices' lists (default: FRIT_DEVICE, else cpu)");
-  command.add_option("--threads", arguments.threads, "CPU threads (default: FRIT_THREADS, else all cores)");
+  add_device_options(command, arguments.device, arguments.threads);
 
   command.option_defaults()->group("Downloading");
   command.add_option("--revision", arguments.hub.revision, "A branch, a tag or a commit")
       ->capture_default_str();
   command.add_flag("--refresh", arguments.hub.refresh, "Look for a newer commit of a model that is cached");
 
+  add_profile_options(command, arguments.profile);
+
   command.footer(
       "Example:\n  frit generate distilbert/distilgpt2 -p \"Once upon a time\" -n 40 --temperature 0.8");
   command.callback([=, &arguments] {
     if (prompt->count() + prompt_file->count() == 0) throw CLI::RequiredError("--prompt");
-    frit::cli::generate(arguments);
+    frit::cli::run_profiled(arguments.profile, [&] { frit::cli::generate(arguments); });
   });
 }
 
@@ -81,6 +93,14 @@ void add_tune(CLI::App& program, frit::cli::TuneArguments& arguments) {
   command.callback([&arguments] { frit::cli::tune(arguments); });
 }
 
+void add_throughput(CLI::App& program, frit::cli::ThroughputArguments& arguments) {
+  CLI::App& command =
+      *program.add_subcommand("throughput", "Measure a device's peak arithmetic, bandwidth and launches");
+  add_device_options(command, arguments.device, arguments.threads);
+  command.add_flag("--json", arguments.json, "Print a list of objects");
+  command.callback([&arguments] { frit::cli::print_throughput(arguments); });
+}
+
 int run(int count, char** words) {
   CLI::App program("frit runs neural networks through fused kernels, compiled for this machine.", "frit");
   program.set_version_flag("--version", "frit " FRIT_VERSION, "Print the version and exit");
@@ -93,6 +113,8 @@ int run(int count, char** words) {
   add_devices(program, devices_as_json);
   frit::cli::TuneArguments tune_arguments;
   add_tune(program, tune_arguments);
+  frit::cli::ThroughputArguments throughput_arguments;
+  add_throughput(program, throughput_arguments);
 
   try {
     program.parse(count, words);

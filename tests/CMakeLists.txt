@@ -52,6 +52,15 @@ if(FRIT_CPU)
   add_dependencies(frit_overhead frit_backend_cpu)
 endif()
 
+# The loops that `device_throughput` is compared with are written for this processor alone.
+if(FRIT_CPU AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_executable(frit_throughput_by_hand EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/throughput.cpp)
+  frit_target(frit_throughput_by_hand)
+  target_compile_options(frit_throughput_by_hand PRIVATE -march=native)
+  target_link_libraries(frit_throughput_by_hand PRIVATE frit::core Threads::Threads)
+  add_dependencies(frit_throughput_by_hand frit_backend_cpu)
+endif()
+
 # The model of a GPU uses GCC's own built-ins.
 if(FRIT_CUDA AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_subdirectory(cuda/stand_in)

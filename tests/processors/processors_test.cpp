@@ -32,6 +32,10 @@ class Retargeted final : public device::KernelBackend {
   void run(const device::CommandList& commands, const device::Bindings& bindings) override {
     host_.run(commands, bindings);
   }
+  std::vector<double> run_timed(const device::CommandList& commands,
+                                const device::Bindings& bindings) override {
+    return host_.run_timed(commands, bindings);
+  }
 
   std::vector<std::shared_ptr<const device::CompiledKernel>> compile(
       std::span<const kernel::Kernel> kernels) override {

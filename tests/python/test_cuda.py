@@ -83,6 +83,19 @@ def test_the_generated_source_gives_right_results(name):
 
 
 @needs_stand_in
+def test_kernels_are_profiled_and_peaks_measured():
+    on_stand_in(
+        "-m", "pytest", "tests/python/test_profile.py", "tests/python/test_throughput.py", "-k", "cuda"
+    )
+
+
+@needs_stand_in
+def test_the_matrix_peak_is_measured_on_fragments_too():
+    program = "import frit; print(frit.device_throughput('cuda', [('matrix', 'flex32')])[0].count)"
+    assert int(on_stand_in("-c", program, STAND_IN_CAPABILITY="80")) > 0
+
+
+@needs_stand_in
 def test_random_programs_agree_with_the_reference():
     on_stand_in("-m", "fuzz", "12", "--device", "cuda", PYTHONPATH=f"{ROOT}/build/python:{ROOT}/tests/python")
 

@@ -112,7 +112,7 @@ std::string compile_table(const Profile& profile, std::size_t most) {
   rows.resize(std::min(count, most));
   rows.insert(rows.begin(), {"at", "kernel", "reason"});
   return text('\n', duration_text(seconds), " loading ", counted(static_cast<std::int64_t>(count), "kernel"),
-              "; ", compiled, " not in the disk cache\n\n", align(rows, 1),
+              "; ", compiled, " kernels and routines were not in the disk cache\n\n", align(rows, 1),
               count > most ? text("and ", count - most, " more\n") : "");
 }
 

@@ -166,7 +166,8 @@ class WorkCounter {
     work_.is_product = true;
     switch (heavy.primitive) {
       case Primitive::matmul: return 2 * results * last(0);
-      case Primitive::convolution: return 2 * results * last(1);
+      case Primitive::convolution:
+        return 2 * (graph::Window::of(heavy.attributes).transposed ? elements(shapes[0]) : results) * last(1);
       case Primitive::filter_gradient: return 2 * results * extent(1, 0) * last(1);
       case Primitive::attention:
       case Primitive::attention_backward: {

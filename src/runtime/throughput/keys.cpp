@@ -1,5 +1,6 @@
 #include <array>
 
+#include "device/kernel_backend.hpp"
 #include "frit/detail/message.hpp"
 #include "frit/throughput.hpp"
 #include "runtime/number_text.hpp"
@@ -52,10 +53,11 @@ std::vector<ThroughputKey> throughput_keys(Device device) {
   for (const DType dtype : DType::all()) {
     if (device.support(dtype).matmul_hardware) keys.push_back({ThroughputKind::matrix, dtype});
   }
+  std::vector<std::int64_t> sizes = {32 << 10, 512 << 10, 8 << 20};
+  // Plain loops would take many seconds over a working set that no cache holds.
+  if (dynamic_cast<device::KernelBackend*>(&device.backend()) != nullptr) sizes.push_back(256 << 20);
   for (const ThroughputKind kind : {ThroughputKind::read, ThroughputKind::write, ThroughputKind::copy}) {
-    for (const std::int64_t kibibytes : {32, 512, 8 << 10, 256 << 10}) {
-      keys.push_back({.kind = kind, .bytes = kibibytes << 10});
-    }
+    for (const std::int64_t bytes : sizes) keys.push_back({.kind = kind, .bytes = bytes});
   }
   keys.push_back({ThroughputKind::launch});
   return keys;

@@ -4,8 +4,10 @@
 #include "device/kernel_backend.hpp"
 #include "frit/detail/message.hpp"
 #include "frit/settings.hpp"
+#include "runtime/evaluate.hpp"
 #include "runtime/stopwatch.hpp"
 #include "runtime/throughput/probes.hpp"
+#include "runtime/throughput/programs.hpp"
 
 namespace frit::runtime {
 namespace {
@@ -32,8 +34,9 @@ void check(Device device, const ThroughputKey& key) {
 }
 
 // Keys that give the same one are measured once.
-ThroughputKey essence(const ThroughputKey& key) {
-  if (key.kind == ThroughputKind::arithmetic) return {key.kind, arithmetic_type(key.dtype)};
+ThroughputKey essence(const ThroughputKey& key, bool takes_kernels) {
+  if (key.kind == ThroughputKind::arithmetic)
+    return {key.kind, takes_kernels ? arithmetic_type(key.dtype) : key.dtype.real()};
   return {key.kind, key.has_dtype() ? key.dtype : float32, key.has_bytes() ? key.bytes : 0};
 }
 
@@ -117,25 +120,44 @@ class KernelMeter {
   std::array<std::shared_ptr<device::Buffer>, 2> buffers_;
 };
 
+std::vector<Throughput> measure_kernels(device::KernelBackend& backend,
+                                        const std::vector<ThroughputKey>& keys) {
+  const KernelMeter meter(backend, keys);
+  std::vector<Throughput> peaks;
+  for (std::size_t i = 0; i < keys.size(); ++i) peaks.push_back(meter.measure(i));
+  return peaks;
+}
+
+std::vector<Throughput> measure_programs(Device device, const std::vector<ThroughputKey>& keys) {
+  std::vector<Throughput> peaks;
+  for (const ThroughputKey& key : keys) {
+    const ProgramProbe probe = make_program_probe(device, key);
+    peaks.push_back(fastest(key, probe.count, [&](std::int64_t rounds) {
+      const Stopwatch stopwatch;
+      for (std::int64_t i = 0; i < rounds; ++i) evaluate(std::array{probe.record()});
+      device.backend().synchronize();
+      return stopwatch.seconds();
+    }));
+  }
+  return peaks;
+}
+
 }  // namespace
 }  // namespace frit::runtime
 
 std::vector<frit::Throughput> frit::device_throughput(Device device, const std::vector<ThroughputKey>& keys) {
+  if (keys.empty()) return {};
+  auto* backend = dynamic_cast<device::KernelBackend*>(&device.backend());
   std::vector<ThroughputKey> distinct;
   std::vector<std::size_t> places;
   for (const ThroughputKey& key : keys) {
     runtime::check(device, key);
-    places.push_back(std::ranges::find(distinct, runtime::essence(key)) - distinct.begin());
-    if (places.back() == distinct.size()) distinct.push_back(runtime::essence(key));
+    const ThroughputKey measured = runtime::essence(key, backend != nullptr);
+    places.push_back(std::ranges::find(distinct, measured) - distinct.begin());
+    if (places.back() == distinct.size()) distinct.push_back(measured);
   }
-  if (keys.empty()) return {};
-  auto* backend = dynamic_cast<device::KernelBackend*>(&device.backend());
-  if (backend == nullptr) {
-    detail::fail(ErrorKind::device, "device_throughput: ", device, " runs no generated kernels");
-  }
-  const runtime::KernelMeter meter(*backend, distinct);
-  std::vector<Throughput> peaks;
-  for (std::size_t i = 0; i < distinct.size(); ++i) peaks.push_back(meter.measure(i));
+  const std::vector<Throughput> peaks = backend != nullptr ? runtime::measure_kernels(*backend, distinct)
+                                                           : runtime::measure_programs(device, distinct);
   std::vector<Throughput> results;
   for (std::size_t i = 0; i < keys.size(); ++i) {
     results.push_back({keys[i], peaks[places[i]].count, peaks[places[i]].seconds});
