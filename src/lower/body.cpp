@@ -3,9 +3,25 @@
 #include <array>
 #include <limits>
 
+#include "kernel/math/exponential.hpp"
+
 namespace frit::lower {
 
 using kernel::memory_type;
+
+namespace {
+
+// Whether `term` is exp(x - max(x)), as in a softmax.
+bool is_exp_below_maximum(const Form& form, const Term& term) {
+  if (term.op != ScalarOp::exp || (term.dtype != float32 && term.dtype != float64)) return false;
+  const Term& difference = form.terms[term.operands[0]];
+  if (difference.kind != Term::Kind::apply || difference.op != ScalarOp::subtract) return false;
+  const Term& top = form.terms[difference.operands[1]];
+  return top.kind == Term::Kind::reduce && top.op == ScalarOp::maximum &&
+         top.operands[0] == difference.operands[0];
+}
+
+}  // namespace
 
 Point Point::along(int axis, Value index, int run_lanes, Value run_count) const {
   Point point{indices, axis, run_lanes, run_count};
@@ -54,6 +70,7 @@ Value Body::evaluate(int number, const Point& point, TermValues& values) const {
     }
     case Term::Kind::check: return result = check(term, point, operands[0]);
     default:
+      if (is_exp_below_maximum(form_, term)) return result = kernel::math::exp_at_most_one(operands[0]);
       return result = apply(term.op, form_.terms[term.operands.back()].dtype, term.dtype,
                             std::span(operands).first(term.operands.size()), features_);
   }

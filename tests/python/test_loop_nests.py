@@ -65,6 +65,41 @@ def test_short_rows_are_overwritten_in_place(device, length):
     check(tensor, (x + 1) ** 4 - ((x + 1) ** 4).sum(1, keepdims=True))
 
 
+@pytest.mark.parametrize("rereads_input", [False, True])
+@pytest.mark.parametrize("rows", [1, 4])
+def test_long_rows_are_overwritten_in_place(device, rows, rereads_input):
+    def centred(library, x):
+        power = x * x * x * x
+        result = power - library.max(power, axis=1, keepdims=True)
+        return result + x if rereads_input else result
+
+    x = whole(rows, 140_003)
+    tensor = frit.asarray(x) + 1
+    frit.eval(tensor)
+    tensor = centred(frit, tensor)
+    check(tensor, centred(np, x + 1))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_exp_below_the_maximum_has_the_bits_of_any_exp(device, dtype):
+    x = np.linspace(-1100, 0, 60_001, dtype=dtype)
+    x[:2] = -np.inf, np.finfo(dtype).min
+    tensor = frit.asarray(x)
+    check(frit.exp(tensor - frit.max(tensor)), np.asarray(frit.exp(tensor)))
+
+
+def test_whole_rows_and_split_rows_give_the_same_bits(device):
+    x = frit.asarray(np.random.default_rng(0).standard_normal((2, 300_007)))
+    results, threads = [], frit.thread_count()
+    try:
+        for count in 1, 3:
+            frit.set_thread_count(count)
+            results.append(np.asarray(frit.nn.softmax(x)))
+    finally:
+        frit.set_thread_count(threads)
+    check(*results)
+
+
 @pytest.mark.parametrize("offset", [0, 1, 2, 4])
 def test_a_stored_view_is_read_at_any_offset(device, offset):
     x = whole(4104)

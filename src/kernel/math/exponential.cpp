@@ -1,5 +1,7 @@
 #include "kernel/math/exponential.hpp"
 
+#include <cmath>
+
 #include "kernel/math/coefficients.hpp"
 #include "kernel/math/math.hpp"
 
@@ -43,6 +45,16 @@ Value scaled_exp(Value x, int shift) {
 }
 
 Value exp(Value x) { return scaled_exp(x, 0); }
+
+Value exp_at_most_one(Value x) {
+  const Format format(x);
+  // Nothing overflows, so the second factor of 2^n can be a constant.
+  const int raised = (format.bias + 1) / 2;
+  const Reduced reduced = reduce(max(-exp_limit(format), x), format.bias + raised);
+  const Value rest = whole_rest(reduced);
+  const Value power = from_bits(reduced.biased << format.fraction_bits);
+  return fma(rest * power, polynomial(rest, coefficients::exp), power) * std::ldexp(1.0, -raised);
+}
 
 Value precise_exp(Pair x) {
   const Format format(x.high);

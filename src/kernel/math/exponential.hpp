@@ -11,4 +11,7 @@ Value scaled_exp(Value x, int shift);
 /// `x.low` is ignored where `x.high` is out of range.
 Value precise_exp(Pair x);
 
+/// The same bits as `exp`, in fewer instructions, for x <= 0 and NaN.
+Value exp_at_most_one(Value x);
+
 }  // namespace frit::kernel::math

@@ -11,7 +11,8 @@ namespace frit::lower::cpu {
 namespace {
 
 constexpr std::int64_t segment_length = 2048;
-// Rows up to this long keep costly values in scratch from one pass to the next.
+// Rows up to this long keep costly values in scratch from one pass to the next. Longer ones may keep one
+// where their result will go.
 constexpr std::int64_t longest_kept_row = 1 << 16;
 
 enum Size : std::uint8_t {
@@ -28,7 +29,49 @@ struct Variant {
   int phase;
   bool keeps;
   bool segmented;  // Whether a row has more than one segment.
+  int home;        // The store whose memory holds the one kept term, or -1 if kept terms are in scratch.
 };
+
+// A store in whose memory the only kept term can wait, or -1. It may lie over an operand that is indexed as
+// it is, so no later pass may read one of those.
+int find_home(const Fusion& fusion, const Passes& passes, const std::vector<std::vector<int>>& kept) {
+  const Form& form = fusion.form;
+  const auto keeper = std::ranges::max_element(kept, {}, &std::vector<int>::size);
+  if (std::ranges::count(kept, 0U, &std::vector<int>::size) + 1 != passes.count() || keeper->size() != 1 ||
+      passes.point_stores.empty()) {
+    return -1;
+  }
+  const int term = keeper->front();
+  const Store& home = form.stores[passes.point_stores[0]];
+  const Access& written = form.accesses[home.access];
+  if (form.ordered || home.mode != Store::Mode::set || home.index >= 0 || written.steps.back() != Step::one ||
+      written.dtype != kernel::register_type(form.terms[term].dtype)) {
+    return -1;
+  }
+  std::vector<bool> needed(form.terms.size());
+  for (const Store& store : form.stores) needed[store.term] = true;
+  for (auto pass = keeper - kept.begin() + 1; pass < passes.count(); ++pass) {
+    for (const int later : passes.reductions[pass]) needed[form.terms[later].operands[0]] = true;
+  }
+  const auto strides = [&](const Access& access) {
+    return std::span(fusion.sizes).subspan(access.stride(0), form.rank());
+  };
+  for (int i = static_cast<int>(needed.size()) - 1; i >= 0; --i) {
+    const Term& one = form.terms[i];
+    if (!needed[i] || i == term || one.kind == Term::Kind::reduce) continue;
+    if (one.kind == Term::Kind::load &&
+        std::ranges::equal(strides(form.accesses[one.access]), strides(written)))
+      return -1;
+    for (const int operand : one.operands) needed[operand] = true;
+  }
+  return passes.point_stores[0];
+}
+
+std::vector<Value> values_of(const std::vector<Variable>& variables) {
+  std::vector<Value> values;
+  for (const Variable& variable : variables) values.push_back(variable.get());
+  return values;
+}
 
 class RowNest {
  public:
@@ -42,6 +85,7 @@ class RowNest {
         kept_(passes_.count()),
         rows_(form.terms.size()) {
     if (variant.keeps) kept_ = terms_worth_keeping(form, passes_);
+    if (variant.home >= 0) return;
     ScratchLayout<Value> scratch{builder_.index(0)};
     for (const std::vector<int>& terms : kept_) {
       for (const int term : terms) {
@@ -53,14 +97,12 @@ class RowNest {
 
   kernel::Kernel emit() {
     Value block = builder_.task_index();
-    first_segment_ = builder_.index(0);
-    last_segment_ = size(segment_count);
+    select_all_chunks();
     if (variant_.phase != all_phases) {
       const bool has_chunks = variant_.phase < passes_.count() || !passes_.point_stores.empty();
       chunk_ = has_chunks ? block % size(chunks) : builder_.index(0);
       if (has_chunks) block = block / size(chunks);
-      first_segment_ = chunk_ * size(segments_per_chunk);
-      last_segment_ = min(first_segment_ + size(segments_per_chunk), last_segment_);
+      select_chunk(chunk_);
     }
     const Value first = block * size(rows_per_task);
     for_positions(builder_, extents(builder_, 0, form_.parallel_rank), first,
@@ -75,12 +117,23 @@ class RowNest {
   Value size(Size which) { return builder_.size(first_launch_size(form_) + which); }
   Reduction reduction(int term) const { return {body_, form_, passes_, term}; }
 
+  void select_all_chunks() {
+    first_segment_ = builder_.index(0);
+    last_segment_ = size(segment_count);
+  }
+
+  void select_chunk(Value chunk) {
+    first_segment_ = chunk * size(segments_per_chunk);
+    last_segment_ = min(first_segment_ + size(segments_per_chunk), size(segment_count));
+  }
+
   void emit_row(Value row, const Point& point) {
     TermValues results = body_.no_values();
     for (int pass = 0; pass < passes_.count(); ++pass) {
       const std::vector<int>& terms = passes_.reductions[pass];
-      const bool computes = variant_.phase == all_phases || variant_.phase == pass;
-      const std::vector<Value> totals = computes ? reduce(pass, point, results) : combine_chunks(terms, row);
+      const std::vector<Value> totals = variant_.phase == pass || !variant_.segmented
+                                            ? reduce(pass, point, results)
+                                            : combine_chunks(pass, row, point, results);
       for (std::size_t i = 0; i < terms.size(); ++i) {
         const Reduction one = reduction(terms[i]);
         if (variant_.phase == pass)
@@ -100,8 +153,9 @@ class RowNest {
     const Vectors vectors = form_.ordered ? Vectors{1, 1} : vectors_;
     for_segments(point, [&](const Point& outer, Value begin, Value end, Value position) {
       for_vectors(builder_, begin, end, vectors, [&](Value index, int lanes, Value count) {
-        TermValues values = recall(results, passes_.count(), position + index, lanes);
-        body_.write(passes_.point_stores, outer.along(form_.rank() - 1, index, lanes, count), values);
+        const Point here = outer.along(form_.rank() - 1, index, lanes, count);
+        TermValues values = recall(results, passes_.count(), here, position + index);
+        body_.write(passes_.point_stores, here, values);
       });
     });
   }
@@ -125,10 +179,19 @@ class RowNest {
                   });
   }
 
+  // Where `term` is kept at `point`, and how many lanes there are room for.
+  std::pair<Value, Value> keeping_place(int term, const Point& point, Value position) const {
+    if (variant_.home < 0) return {advance(rows_[term], position), {}};
+    return {body_.address(form_.accesses[form_.stores[variant_.home].access], point), point.count};
+  }
+
   // `results`, and what the passes before `pass` kept.
-  TermValues recall(TermValues results, int pass, Value position, int lanes) {
+  TermValues recall(TermValues results, int pass, const Point& point, Value position) {
     for (int earlier = 0; earlier < pass; ++earlier) {
-      for (const int term : kept_[earlier]) results[term] = load(rows_[term], position, lanes);
+      for (const int term : kept_[earlier]) {
+        const auto [address, count] = keeping_place(term, point, position);
+        results[term] = load(address, 0, point.lanes, count);
+      }
     }
     return results;
   }
@@ -138,7 +201,8 @@ class RowNest {
     std::vector<Variable> totals;
     for (const int term : passes_.reductions[pass]) {
       reductions.push_back(reduction(term));
-      totals.emplace_back(reductions.back().empty_total(1));
+      totals.emplace_back(variant_.segmented ? reductions.back().empty_total(1)
+                                             : reductions.back().empty_run(1));
     }
     for_segments(point, [&](const Point& outer, Value begin, Value end, Value position) {
       std::vector<Variable> wide_runs;
@@ -149,7 +213,7 @@ class RowNest {
       }
       for_vectors(builder_, begin, end, vectors_, [&](Value index, int lanes, Value count) {
         const Point here = outer.along(form_.rank() - 1, index, lanes, count);
-        TermValues values = recall(results, pass, position + index, lanes);
+        TermValues values = recall(results, pass, here, position + index);
         for (std::size_t i = 0; i < reductions.size(); ++i) {
           const Value value = body_.evaluate(reductions[i].operand(), here, values);
           const Variable& run = count ? tail_runs[i] : wide_runs[i];
@@ -160,32 +224,41 @@ class RowNest {
           fetch_ahead(form_, body_, here, form_.parallel_rank - 1);
         }
         for (const int term : kept_[pass]) {
-          store(rows_[term], position + index, splat(body_.evaluate(term, here, values), lanes));
+          const auto [address, room] = keeping_place(term, here, position + index);
+          store(address, 0, splat(body_.evaluate(term, here, values), lanes), room);
         }
       });
       for (std::size_t i = 0; i < reductions.size(); ++i) {
         const auto add = [&](Value a, Value b) { return reductions[i].add_to_run(a, b); };
-        const Value run = add(fold_lanes(wide_runs[i].get(), add, vectors_.lanes), tail_runs[i].get());
-        totals[i].set(reductions[i].add_to_total(totals[i].get(), fold_lanes(run, add)));
+        const Value run =
+            fold_lanes(add(fold_lanes(wide_runs[i].get(), add, vectors_.lanes), tail_runs[i].get()), add);
+        totals[i].set(variant_.segmented ? reductions[i].add_to_total(totals[i].get(), run) : run);
       }
     });
-    std::vector<Value> values;
-    for (const Variable& total : totals) values.push_back(total.get());
-    return values;
+    return values_of(totals);
   }
 
-  std::vector<Value> combine_chunks(const std::vector<int>& terms, Value row) {
-    std::vector<Value> totals;
-    for (const int term : terms) {
-      const Reduction one = reduction(term);
-      const Variable total(one.empty_total(1));
-      builder_.loop(size(chunks), [&](Value chunk) {
-        total.set(one.add_to_total(total.get(),
-                                   one.load_total(one.partial_totals(builder_), row * size(chunks) + chunk)));
-      });
-      totals.push_back(total.get());
-    }
-    return totals;
+  // Adds up the totals of the chunks, which an earlier phase left or which it computes: the sum is the same.
+  std::vector<Value> combine_chunks(int pass, Value row, const Point& point, const TermValues& results) {
+    const std::vector<int>& terms = passes_.reductions[pass];
+    std::vector<Variable> totals;
+    for (const int term : terms) totals.emplace_back(reduction(term).empty_total(1));
+    builder_.loop(size(chunks), [&](Value chunk) {
+      std::vector<Value> parts;
+      if (variant_.phase == all_phases) {
+        select_chunk(chunk);
+        parts = reduce(pass, point, results);
+      }
+      for (std::size_t i = 0; i < terms.size(); ++i) {
+        const Reduction one = reduction(terms[i]);
+        const Value part = parts.empty()
+                               ? one.load_total(one.partial_totals(builder_), row * size(chunks) + chunk)
+                               : parts[i];
+        totals[i].set(one.add_to_total(totals[i].get(), part));
+      }
+    });
+    if (variant_.phase == all_phases) select_all_chunks();
+    return values_of(totals);
   }
 
   // Each vector is scanned by doubling, and joined to the total of all before it.
@@ -240,23 +313,29 @@ Lowering lower_rows(const Fusion& fusion, const Target& target, int threads) {
   const std::int64_t segments = length / innermost * per_axis;
   const std::int64_t per_chunk = ceil_divide(segments, row_chunk_count(fusion, passes));
   const std::int64_t chunk_total = ceil_divide(segments, per_chunk);
-  const bool is_split = chunk_total > 1;
+  // Passes that follow each other find the row in cache, so rows stay whole if the threads can share them
+  // evenly.
+  const bool rereads = passes.count() + (passes.point_stores.empty() ? 0 : 1) > 1;
+  const bool is_even = rows % threads == 0 || rows >= std::int64_t{4} * threads;
+  const bool is_split = chunk_total > 1 && !(rereads && is_even);
   const std::int64_t per_task =
       is_split ? 1 : ceil_divide(rows, task_count(rows * (length + 16) * cost(form), threads));
 
   ScratchLayout<std::int64_t> scratch{0};
+  const std::vector<std::vector<int>> kept = terms_worth_keeping(form, passes);
+  const int home = length > longest_kept_row ? find_home(fusion, passes, kept) : -1;
   if (!is_split && length <= longest_kept_row) {
-    for (const std::vector<int>& terms : terms_worth_keeping(form, passes)) {
+    for (const std::vector<int>& terms : kept) {
       for (const int term : terms) scratch.take(length, kernel::register_type(form.terms[term].dtype));
     }
   }
   Lowering lowering;
   if (is_split) lowering.temporaries = partial_total_bytes(fusion, passes, chunk_total);
   for (int phase = is_split ? 0 : all_phases; phase <= (is_split ? passes.count() : all_phases); ++phase) {
-    const Variant variant{phase, scratch.end > 0, segments > 1 || form.reduced_rank > 1};
+    const Variant variant{phase, scratch.end > 0 || home >= 0, segments > 1 || form.reduced_rank > 1, home};
     const bool has_chunks = is_split && (phase < passes.count() || !passes.point_stores.empty());
     lowering.launches.push_back(
-        {detail::text("rows ", phase, variant.keeps, variant.segmented),
+        {detail::text("rows ", phase, variant.keeps, variant.segmented, ' ', home),
          [&target, variant](const Form& same) { return RowNest(same, target, variant).emit(); },
          {rows, per_task, length, per_axis, segments, per_chunk, chunk_total},
          ceil_divide(rows, per_task) * (has_chunks ? chunk_total : 1),
