@@ -20,6 +20,8 @@ target_compile_features(frit_core PUBLIC cxx_std_20)
 target_include_directories(frit_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                             $<INSTALL_INTERFACE:include>)
 target_link_libraries(frit_core PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+# A small operation is many short calls within the library, which then need no table.
+target_link_options(frit_core PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-Bsymbolic-functions>)
 
 frit_backend(reference)
 if(FRIT_CPU)

@@ -14,7 +14,7 @@ namespace {
 
 using frit::Tensor;
 
-/// Prints the median over some batches of the time of `eval(record())`, shared among its `operations`.
+/// Prints the time of `eval(record())` in the fastest of some batches, shared among its `operations`.
 template <class Record>
 void report(std::string_view name, const Record& record, int operations = 1) {
   const int calls = 4000 / operations;
@@ -24,8 +24,7 @@ void report(std::string_view name, const Record& record, int operations = 1) {
     for (int call = 0; call < calls; ++call) frit::eval(record());
     batch = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
-  std::ranges::sort(seconds);
-  std::cout << seconds[seconds.size() / 2] / (calls * operations) << ' ' << name << '\n';
+  std::cout << std::ranges::min(seconds) / (calls * operations) << ' ' << name << '\n';
 }
 
 Tensor forty_operations(Tensor x, const Tensor& y) {

@@ -2,7 +2,6 @@
 
 import contextlib
 import importlib
-import statistics
 import subprocess
 import timeit
 from pathlib import Path
@@ -50,10 +49,7 @@ class Interpreter:
     def time(self, expression: str, operations: int) -> float:
         timer = timeit.Timer(self.statement.format(expression), globals=self.names)
         batches = timer.repeat(BATCHES, OPERATIONS_PER_BATCH // operations)
-        return statistics.median(batches) / OPERATIONS_PER_BATCH
-
-    def times(self) -> Times:
-        return {name: self.time(*expression) for name, expression in EXPRESSIONS.items()}
+        return min(batches) / OPERATIONS_PER_BATCH
 
 
 def times_from_cpp() -> Times:
@@ -63,16 +59,21 @@ def times_from_cpp() -> Times:
 
 
 def measure(threads: int, rounds: int, with_torch: bool) -> dict[str, Times]:
-    """For each expression, the seconds of one operation in each of `COLUMNS`."""
+    """For each expression, the seconds of one operation in each of `COLUMNS`, from the fastest batch."""
     with contextlib.ExitStack() as stack:
         names = ["frit", "torch"] if with_torch else ["frit"]
         remotes = [stack.enter_context(Remote(Interpreter, name, threads)) for name in names]
-        turns = [[times_from_cpp(), *(remote.call("times") for remote in remotes)] for _ in range(rounds)]
-    columns = dict(zip(COLUMNS, zip(*turns, strict=True), strict=False))
-    return {
-        name: {column: statistics.median(turn[name] for turn in times) for column, times in columns.items()}
-        for name in EXPRESSIONS
-    }
+        turns: list[dict[str, list[float]]] = []
+        for _ in range(rounds):
+            turns.append({name: [seconds] for name, seconds in times_from_cpp().items()})
+            for name, expression in EXPRESSIONS.items():
+                turns[-1][name] += [remote.call("time", *expression) for remote in remotes]
+
+    def fastest(name: str) -> Times:
+        columns = zip(*(turn[name] for turn in turns), strict=True)
+        return dict(zip(COLUMNS, map(min, columns), strict=False))
+
+    return {name: fastest(name) for name in EXPRESSIONS}
 
 
 def table(rows: dict[str, Times]) -> list[tuple[str, list[str]]]:

@@ -42,7 +42,7 @@ Inputs addresses(std::span<const Value> values) {
 }
 
 // Absent inputs are skipped.
-Value make(Operation operation, Device device, Inputs inputs) {
+Value make(Operation&& operation, Device device, Inputs&& inputs) {
   inputs.resize(std::remove_if(inputs.begin(), inputs.end(), [](const Value* input) { return !*input; }) -
                 inputs.begin());
   operation.repetition = std::max(operation.repetition, repetition);
@@ -62,7 +62,7 @@ Value make(Operation operation, Device device, Inputs inputs) {
   return result;
 }
 
-Value make(Operation operation, Inputs inputs) {
+Value make(Operation&& operation, Inputs&& inputs) {
   const Device device = (*inputs[0])->device;
   return make(std::move(operation), device, std::move(inputs));
 }
@@ -242,7 +242,7 @@ Value identity(const Value& x, bool opaque) {
 Value rebuild(Device device, const Operation& operation, std::span<const Value> inputs) {
   const bool is_identity = operation.primitive == Primitive::reshape && !operation.attributes.empty();
   return is_view(operation.primitive) && !is_identity ? view(operation, inputs[0])
-                                                      : make(operation, device, addresses(inputs));
+                                                      : make(Operation(operation), device, addresses(inputs));
 }
 
 std::vector<Value> bundle(std::span<const Value> values, std::size_t count,

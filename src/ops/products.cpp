@@ -34,9 +34,9 @@ Tensor multiply_matrices(const Tensor& a, const Tensor& b, DType dtype) {
   // The primitive widens within a kind, and floats only as far as their accumulator.
   const bool widens =
       a.dtype().kind() == dtype.kind() && (dtype.is_int() || dtype.accumulator() == a.dtype().accumulator());
-  const DType operands = widens ? a.dtype() : dtype;
-  check_can_compute("matmul", a.device(), operands);
-  return record(graph::matmul(astype(a, operands).value(), astype(b, operands).value(), dtype));
+  if (!widens) return multiply_matrices(astype(a, dtype), astype(b, dtype), dtype);
+  check_can_compute("matmul", a.device(), a.dtype());
+  return record(graph::matmul(a.value(), b.value(), dtype));
 }
 
 /// `x` as a matrix, with `axes` as its columns if they come last, else as its rows. The sizes of the other
@@ -73,6 +73,10 @@ Tensor matmul(const Tensor& a, const Tensor& b, std::optional<DType> dtype) {
   const std::int64_t inner = left.shape(-1);
   const std::int64_t columns = right.shape(-1);
   if (inner != right.shape(-2)) refuse("inner sizes ", inner, " and ", right.shape(-2), " differ");
+  if (a.ndim() == 2 && b.ndim() == 2) {
+    check_shape("matmul", {rows, columns});
+    return multiply_matrices(left, right, dtype.value_or(common));
+  }
   for (int axis = -3; axis >= -std::min(left.ndim(), right.ndim()); --axis) {
     if (left.shape(axis) != right.shape(axis) && left.shape(axis) != 1 && right.shape(axis) != 1) {
       refuse("batch sizes ", left.shape(axis), " and ", right.shape(axis), " differ and neither is 1");

@@ -40,22 +40,24 @@ bool Walk::gather(std::span<const graph::Value> roots, Device device) {
 bool Walk::gather_from(Node* root) {
   if (root->stored()) return true;
   stack_.clear();
-  if (root->walk != number_) stack_.push_back({root, 0});
+  if (root->walk != number_) stack_.emplace_back().node = root;
   while (!stack_.empty()) {
     auto& [node, next_input] = stack_.back();
     if (node->claimed) return false;
     if (next_input < node->inputs.size()) {
       Node* input = graph::input_to_visit(*node, next_input++);
-      if (input->walk != number_) stack_.push_back({input, 0});
+      if (input->walk != number_) stack_.emplace_back().node = input;
       continue;
     }
     node->walk = number_;
     node->position = static_cast<int>(visits_.size());
-    Visit visit{.node = node, .stored = node->stored()};
+    // It is filled in place: copying fields that were only just written one by one stalls the processor.
+    Visit& visit = visits_.emplace_back();
+    visit.node = node;
+    visit.stored = node->stored();
     visit.constant = !visit.stored && node->call == nullptr &&
                      (node->inputs.empty() || (graph::is_view(node->operation.primitive) &&
                                                visits_[node->inputs[0]->position].constant));
-    visits_.push_back(visit);
     for (const Node* input : node->inputs) ++visits_[input->position].readers;
     if (node->call != nullptr) hold_results(*node);
     stack_.pop_back();
