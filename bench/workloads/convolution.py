@@ -1,5 +1,7 @@
 """Convolutions, alone and in a network's training step."""
 
+from typing import ClassVar
+
 from bench.workload import Workload
 
 
@@ -10,12 +12,22 @@ def jax_convolve(jax, x, weight, bias):
 class Convolution(Workload):
     name = "3x3 convolution + relu"
     goal = 1.3
+    usual = (8, 64, 56, 56, 64)  # Images, channels, height, width and filters.
+    shapes: ClassVar = {
+        "tall": [(8, 64, 400, 8, 64), (8, 512, 7, 7, 512)],
+        "flat": [(8, 64, 8, 400, 64), (8, 3, 224, 224, 64)],
+        "small": [(1, 17, 57, 57, 17), (1, 256, 14, 14, 256), (1, 512, 7, 7, 512)],
+    }
 
     def inputs(self):
-        return [self.normal(self.size(8), 64, self.size(56), self.size(56))]
+        return [self.normal(*self.dimensions[:4])]
 
     def weights(self):
-        return [self.normal(64, 64, 3, 3, scale=1 / 24), self.normal(64, scale=0.1)]
+        channels, filters = self.dimensions[1], self.dimensions[4]
+        return [
+            self.normal(filters, channels, 3, 3, scale=(9 * channels) ** -0.5),
+            self.normal(filters, scale=0.1),
+        ]
 
     def frit(self, frit, x, weight, bias):
         return frit.nn.relu(frit.nn.conv2d(x, weight, bias, padding=1))
@@ -41,14 +53,20 @@ class Convnet(Workload):
     name = "convnet, gradients"
     goal = 1.3
     peers = ("torch", "jax")
+    usual = (64, 28, 28)  # Images, height and width.
+    shapes: ClassVar = {
+        "tall": [(16, 400, 8), (1024, 7, 7)],
+        "flat": [(16, 8, 400), (1, 224, 224)],
+        "small": [(1, 28, 28)],
+    }
 
     def inputs(self):
-        batch, side = self.size(64), max(self.size(28), 4)
-        features = 64 * (side // 4) ** 2
+        batch, height, width = self.dimensions[0], *(max(size, 4) for size in self.dimensions[1:])
+        features = 64 * (height // 4) * (width // 4)
         parameters = []
         for shape, inputs in ((32, 1, 3, 3), 9), ((64, 32, 3, 3), 288), ((10, features), features):
             parameters += [self.normal(*shape, scale=inputs**-0.5), self.normal(shape[0], scale=0.1)]
-        return [parameters, self.normal(batch, 1, side, side), self.random.integers(10, size=batch)]
+        return [parameters, self.normal(batch, 1, height, width), self.random.integers(10, size=batch)]
 
     def frit(self, frit, parameters, images, labels):
         loss, gradients = frit.value_and_grad(
