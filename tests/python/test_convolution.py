@@ -52,6 +52,9 @@ LARGE = [
     ("conv2d", [(1, 3, 3, 2500), (7, 3, 3, 3), (7,)], {"padding": 1}),
     ("conv2d", [(3, 5, 61, 67), (5, 1, 3, 3), (5,)], {"padding": 1, "groups": 5}),
     ("max_pool2d", [(9, 90, 150)], {"size": 3, "stride": 2, "padding": 1, "ceil_mode": True}),
+    ("max_pool2d", [(5, 15, 7, 9)], {"size": 2}),
+    ("max_pool2d", [(3, 23, 13, 14)], {"size": 3, "stride": 2, "padding": 1, "ceil_mode": True}),
+    ("max_pool3d", [(2, 33, 4, 5, 6)], {"size": 2, "stride": 1, "padding": (1, 0, 1), "dilation": (1, 2, 2)}),
     ("max_pool1d", [(2, 2, 3001)], {"size": 3, "stride": 1, "padding": 1, "dilation": 2}),
 ]
 # Enough filters and channels for the templates that are built on a matmul.
@@ -135,7 +138,7 @@ def test_large_images_agree_with_pytorch(case):
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
-@cases([CONVOLUTIONS[0], POOLS[0], DEEP[2]])
+@cases([CONVOLUTIONS[0], POOLS[0], LARGE[5], DEEP[2]])
 def test_half_types_round_once(case, dtype):
     check_values_and_gradients(case, dtype)
 
@@ -184,8 +187,11 @@ def test_views_are_read_as_they_lie():
     assert_close(actual, PEER.conv2d(x.permute(0, 3, 1, 2).flip(2), weight.permute(3, 0, 1, 2), padding=1))
 
 
-def test_max_pool_settles_ties_and_nans_as_pytorch_does(device):
-    values = np.random.default_rng(0).choice([-np.inf, 0, 1, np.nan], (6, 10, 12), p=[0.7, 0.1, 0.15, 0.05])
+@pytest.mark.parametrize("count", [6, 70])
+def test_max_pool_settles_ties_and_nans_as_pytorch_does(device, count):
+    values = np.random.default_rng(0).choice(
+        [-np.inf, 0, 1, np.nan], (count, 10, 12), p=[0.7, 0.1, 0.15, 0.05]
+    )
     function, peer = functions(POOLS[1])
     x = torch.tensor(values, requires_grad=True)
     result, pull = frit.vjp(function, *ours([x], "float32"))

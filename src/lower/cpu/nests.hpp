@@ -28,6 +28,8 @@ Lowering lower_attention_backward(const Fusion& fusion, const Target& target, in
 Lowering lower_convolution(const Fusion& fusion, const Target& target, int threads);
 Lowering lower_filter_gradient(const Fusion& fusion, const Target& target, int threads);
 Lowering lower_max_pool(const Fusion& fusion, const Target& target, int threads);
+/// For many small images. Gives nothing for others.
+std::optional<Lowering> lower_small_max_pool(const Fusion& fusion, const Target& target, int threads);
 Lowering lower_sort(const Fusion& fusion, const Target& target, int threads);
 
 }  // namespace frit::lower::cpu

@@ -20,7 +20,7 @@ inline constexpr DType pairs = int16;
 inline DType word_type(DType wide) { return wide == pairs ? int32 : wide; }
 
 /// `length` in equal pieces of about `most` or less, each a multiple of `unit`.
-inline std::int64_t even_piece(std::int64_t length, std::int64_t most, std::int64_t unit) {
+inline std::int64_t even_piece(std::int64_t length, std::int64_t most, std::int64_t unit = 1) {
   return round_up(ceil_divide(length, ceil_divide(length, most)), unit);
 }
 

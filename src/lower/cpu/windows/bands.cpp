@@ -73,6 +73,15 @@ Routine stage_phase(DType dtype, DType wide, Spacing spacing, bool lowest, const
 
 }  // namespace
 
+bool has_dense_images(const OperandSizes& images) {
+  std::int64_t stride = 1;
+  for (int axis = -1; axis >= -3; --axis) {
+    if (images.extent(axis) > 1 && images.stride(axis) != stride) return false;
+    stride *= images.extent(axis);
+  }
+  return true;
+}
+
 BandPlan::BandPlan(const Fusion& fusion, DType wide, std::int64_t channels, std::int64_t most_positions,
                    const Target& target)
     : window(Window::of(fusion.form.heavy->attributes)) {
@@ -88,12 +97,12 @@ BandPlan::BandPlan(const Fusion& fusion, DType wide, std::int64_t channels, std:
       std::clamp(room / (1 + halo(window[1])) - halo(window[2]), least_positions, most_positions);
   if (extents[2] > widest) {
     rows = 1;
-    columns = even_share(extents[2], widest, register_tile(wide, target).width());
+    columns = even_piece(extents[2], widest, register_tile(wide, target).width());
   } else {
     columns = extents[2];
     const std::int64_t tallest =
         std::min(room / (columns + halo(window[2])) - halo(window[1]), most_positions / columns);
-    rows = even_share(extents[1], std::max(tallest, ceil_divide(least_positions, columns)));
+    rows = even_piece(extents[1], std::max(tallest, ceil_divide(least_positions, columns)));
   }
   count = extents[0] * ceil_divide(extents[1], rows) * ceil_divide(extents[2], columns);
   positions = element_count(extents);

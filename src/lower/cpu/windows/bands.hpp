@@ -52,10 +52,8 @@ struct BandPlan {
   std::int64_t positions;      ///< In one image.
 };
 
-/// `length` in equal pieces of at most about `most`, each a multiple of `unit`.
-inline std::int64_t even_share(std::int64_t length, std::int64_t most, std::int64_t unit = 1) {
-  return round_up(ceil_divide(length, ceil_divide(length, most)), unit);
-}
+/// Whether the elements of each of an operand's images, which are its last three axes, are consecutive.
+bool has_dense_images(const OperandSizes& images);
 
 /// The base of templates whose first operand is images.
 class WindowTemplate : protected Template {

@@ -233,8 +233,8 @@ Lowering lower_filter_gradient(const Fusion& fusion, const Target& target, int t
   const bool packed = filters > few_filters;
 
   // A block's sums stay in the second-level cache, and a band's panel in the first.
-  const std::int64_t block_channels = even_share(channels, ceil_divide(576, taps));
-  const std::int64_t block_filters = even_share(filters, 64, width);
+  const std::int64_t block_channels = even_piece(channels, ceil_divide(576, taps));
+  const std::int64_t block_filters = even_piece(filters, 64, width);
   const BandPlan bands(fusion, wide, block_channels, packed ? 256 : 1024, target);
   const std::int64_t blocks =
       groups * ceil_divide(channels, block_channels) * ceil_divide(filters, block_filters);

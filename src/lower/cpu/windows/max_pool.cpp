@@ -131,6 +131,7 @@ class MaxPool : WindowTemplate {
 }  // namespace
 
 Lowering lower_max_pool(const Fusion& fusion, const Target& target, int threads) {
+  if (std::optional<Lowering> small = lower_small_max_pool(fusion, target, threads)) return std::move(*small);
   const OperandSizes images(fusion, 0);
   const DType wide = product_type(fusion.form.heavy->dtype);
   const bool is_gradient = fusion.form.heavy->primitive == Primitive::max_unpool;

@@ -122,14 +122,9 @@ class Patches : WindowTemplate {
 };
 
 bool is_pointwise(const Window& window, const OperandSizes& images) {
-  std::int64_t stride = 1;
-  for (int axis = 2; axis >= 0; --axis) {
-    const WindowAxis& along = window[axis];
-    if (along.size != 1 || along.stride != 1 || along.before != 0 || along.after != 0) return false;
-    if (images.extent(axis - 3) > 1 && images.stride(axis - 3) != stride) return false;
-    stride *= images.extent(axis - 3);
-  }
-  return true;
+  return has_dense_images(images) && std::ranges::all_of(window, [](const WindowAxis& axis) {
+           return axis.size == 1 && axis.stride == 1 && axis.before == 0 && axis.after == 0;
+         });
 }
 
 }  // namespace
@@ -150,7 +145,7 @@ std::optional<Lowering> lower_patches(const Fusion& fusion, const Target& target
   const BandPlan bands(fusion, wide, 1, product_positions, target);
   const std::int64_t positions = bands.rows * bands.columns;
   const std::int64_t slab =
-      even_share(channels, ceil_divide(deepest_slab(positions, wide, target), window.taps()));
+      even_piece(channels, ceil_divide(deepest_slab(positions, wide, target), window.taps()));
 
   // Each block of filters packs the patches again, so filters are cut only until the threads share evenly.
   const std::int64_t band_count = images.extent(0) * images.extent(1) * bands.count;

@@ -178,8 +178,8 @@ Lowering lower_transposed(const Fusion& fusion, const Target& target, int thread
   // Bands and slabs fix the order of each sum, so they must not depend on the thread count.
   const bool rows_join = cotangent.stride(-2) == positions[2] * cotangent.stride(-1);
   const std::int64_t rows =
-      rows_join ? even_share(positions[1], std::max<std::int64_t>(product_positions / positions[2], 1)) : 1;
-  const std::int64_t slab = even_share(count, deepest_slab(rows * positions[2], wide, target));
+      rows_join ? even_piece(positions[1], std::max<std::int64_t>(product_positions / positions[2], 1)) : 1;
+  const std::int64_t slab = even_piece(count, deepest_slab(rows * positions[2], wide, target));
 
   // Each block packs the cotangent again, which this many rows of the product pay for.
   constexpr std::int64_t usual_rows = 144;
@@ -189,7 +189,7 @@ Lowering lower_transposed(const Fusion& fusion, const Target& target, int thread
   const std::int64_t most =
       std::min({ceil_divide(usual_rows, window.taps()), ceil_divide(8 * target.l2_bytes, image_bytes),
                 ceil_divide(batch * groups * channels, std::min<std::int64_t>(wanted, threads))});
-  const std::int64_t block = even_share(channels, most), blocks = groups * ceil_divide(channels, block);
+  const std::int64_t block = even_piece(channels, most), blocks = groups * ceil_divide(channels, block);
   const std::int64_t parts = std::min(batch, ceil_divide(wanted, blocks));
 
   const Variant variant{contiguous_axis(cotangent.stride(2), cotangent.stride(-1)),

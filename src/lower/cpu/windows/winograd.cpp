@@ -189,7 +189,7 @@ class Winograd : Template {
 struct Tiling {
   Tiling(int side, std::int64_t batch, const Shape& positions)
       : side(side),
-        run_tiles(even_share(ceil_divide(positions[2], side), 64 / side)),
+        run_tiles(even_piece(ceil_divide(positions[2], side), 64 / side)),
         runs(batch * ceil_divide(positions[1], side) * ceil_divide(positions[2], run_tiles * side)) {}
 
   // Roughly in vector multiply-adds. Each block of tiles transforms the filters again, and each block of
@@ -245,7 +245,7 @@ std::optional<Lowering> lower_winograd(const Fusion& fusion, const Target& targe
   if (side == 0) return std::nullopt;
   const Tiling tiling(side, batch, positions);
   const std::int64_t slab =
-      even_share(channels, choose(fusion, "winograd slab", 64, {32, 128}), tile.width());
+      even_piece(channels, choose(fusion, "winograd slab", 64, {32, 128}), tile.width());
 
   // Of the cuts whose blocks are small enough, this takes the one that the threads finish first.
   const std::int64_t most_tiles = choose(fusion, "winograd tiles", usual_tiles, {30, 120});
