@@ -1,6 +1,7 @@
 """Tuning, and its file. What the search picks depends on the clock, so these tests write the choices."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -29,7 +30,7 @@ def table(*lines):
 
 
 def line(slab, device=None):
-    device = device or "cpu " + frit.Device("cpu").description.split(",")[0]
+    device = device or "cpu " + re.sub(r", \d+ threads?", "", frit.Device("cpu").description)
     return f"{device}\t{SIZE_CLASS}\tslab\t{slab}"
 
 
@@ -164,7 +165,7 @@ def test_every_candidate_gives_the_default_s_result():
             frit.nn.conv2d(normal(1, 32, 15, 17), normal(32, 32, 3, 3), padding=1),
         )
 
-    report = frit.tune(work, seconds=60, file="")
+    report = frit.tune(work, seconds=4.9, file="")  # Too short to measure the peaks, and stop at them.
     assert report.file == ""
     assert sum(kernel.candidates for kernel in report.kernels) > 0
     assert [kernel for kernel in report.kernels if kernel.rejected] == []

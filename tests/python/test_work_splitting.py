@@ -21,8 +21,8 @@ CORES = 64
 LARGE = 1 << 21
 # The share of the cores' time that goes to tasks, if those take equally long.
 LEAST_BALANCE = 0.7
-# These take one head, or 64 columns, to a task, and the benchmark's rows have too few of those.
-COARSE = ("attention_backward", "scan", "scatter")
+# These take 64 columns to a task, and the benchmark's rows have only 1024.
+COARSE = ("scan", "scatter")
 
 
 @pytest.fixture(autouse=True)
@@ -93,6 +93,7 @@ CASES = {
     "batched matmul": lambda: data(48, 256, 64) @ data(48, 64, 256),
     "attention": lambda: causal(*(data(1, 12, 1024, 64) for _ in "qkv")),
     "attention's gradients": lambda: gradients(causal, *[(8, 12, 512, 64)] * 3),
+    "attention's gradients, one sequence": lambda: gradients(causal, *[(1, 12, 2048, 64)] * 3),
     "convolution, one image": lambda: convolve(data(1, 128, 112, 112), data(128, 128, 3, 3)),
     "convolution's gradients": lambda: gradients(convolve, (32, 256, 14, 14), (256, 256, 3, 3)),
     "max pooling": lambda: nn.max_pool2d(data(8, 64, 224, 224), 2),

@@ -17,7 +17,7 @@ class Scripted final : public Subject {
  public:
   using Times = std::function<std::optional<double>(std::int64_t tile, std::int64_t algorithm)>;
 
-  explicit Scripted(Times times, double least = 0) : times_(std::move(times)), least_(least) {}
+  explicit Scripted(Times times) : times_(std::move(times)) {}
 
   Outline outline(const Answers& answers) override {
     Answerer answerer(answers);
@@ -32,19 +32,16 @@ class Scripted final : public Subject {
     return [this, tile, algorithm] { return times_(tile, algorithm).value_or(0); };
   }
 
-  double least_seconds() override { return least_; }
-
  private:
   static std::pair<std::int64_t, std::int64_t> decide(Answerer& answerer) {
     return {answerer.choose("tile", 1, {2, 3, 4}), answerer.choose("algorithm", 0, {1})};
   }
 
   Times times_;
-  double least_;
 };
 
-TunedKernel run(Scripted subject, const Answers& first_guess = {}) {
-  return search(subject, first_guess, Clock::time_point::max());
+TunedKernel run(Scripted subject, const Answers& first_guess = {}, double least_seconds = 0) {
+  return search(subject, first_guess, least_seconds, Clock::time_point::max());
 }
 
 TEST(Search, ReturnsToADecisionOnceAnotherHasChanged) {
@@ -82,7 +79,7 @@ TEST(Search, IgnoresAGainOfOnePercent) {
 }
 
 TEST(Search, StopsNearThePeak) {
-  const TunedKernel result = run(Scripted([](auto tile, auto) { return 12.0 / tile; }, 5.8));
+  const TunedKernel result = run(Scripted([](auto tile, auto) { return 12.0 / tile; }), {}, 5.8);
   EXPECT_EQ(result.choices, (Answers{{"tile", 2}}));
   EXPECT_EQ(result.candidates, 1);
   EXPECT_TRUE(result.near_peak);
@@ -90,7 +87,7 @@ TEST(Search, StopsNearThePeak) {
 
 TEST(Search, TriesNothingAfterTheDeadline) {
   Scripted subject([](auto tile, auto) { return 12.0 / tile; });
-  EXPECT_EQ(search(subject, {}, Clock::time_point::min()).candidates, 0);
+  EXPECT_EQ(search(subject, {}, 0, Clock::time_point::min()).candidates, 0);
 }
 
 TEST(Search, StartsFromAGuessThatNoSingleChangeWouldFind) {

@@ -84,15 +84,18 @@ std::string size_class(const lower::Fusion& fusion) {
   return text;
 }
 
-// A description starts with the hardware's name. The thread count after it is left out, because a choice may
-// change the order of a sum, which the thread count never does. Reading it can be slow.
+// A description starts with the hardware's name, and can be slow to read. The thread count is left out,
+// because a choice may change the order of a sum, which the thread count never does.
 std::string hardware_name(const device::KernelBackend& backend) {
   thread_local std::map<const device::KernelBackend*, std::string> names;
   std::string& name = names[&backend];
-  if (name.empty()) {
-    const std::string description = backend.description();
-    name = detail::text(backend.name().substr(0, backend.name().find(':')), ' ',
-                        description.substr(0, description.find_first_of(",\t\n")));
+  if (!name.empty()) return name;
+  const std::string description = backend.description();
+  name = detail::text(backend.name().substr(0, backend.name().find(':')), ' ',
+                      description.substr(0, description.find(',')));
+  // Virtual machines give one name to processors of several generations.
+  if (backend.target().family == device::Target::Family::cpu) {
+    name += detail::text(", ", 8 * backend.target().vector_bytes, "-bit vectors");
   }
   return name;
 }

@@ -21,8 +21,12 @@ double median(std::vector<double> values) {
 
 class Search {
  public:
-  Search(Subject& subject, Clock::time_point deadline)
-      : subject_(subject), deadline_(deadline), default_timer_(subject.prepare({})), best_(default_timer_) {
+  Search(Subject& subject, double least_seconds, Clock::time_point deadline)
+      : subject_(subject),
+        least_seconds_(least_seconds),
+        deadline_(deadline),
+        default_timer_(subject.prepare({})),
+        best_(default_timer_) {
     tried_.insert(subject.outline({}).launches);
     result_.default_seconds = median({best_(), best_(), best_()});
     result_.tuned_seconds = result_.default_seconds;
@@ -37,7 +41,7 @@ class Search {
   }
 
  private:
-  bool is_near_peak() { return subject_.least_seconds() >= good_share_of_peak * result_.tuned_seconds; }
+  bool is_near_peak() const { return least_seconds_ >= good_share_of_peak * result_.tuned_seconds; }
 
   /// Tries each other value of each decision, and says whether any helped.
   bool sweep() {
@@ -98,6 +102,7 @@ class Search {
   }
 
   Subject& subject_;
+  double least_seconds_;
   Clock::time_point deadline_;
   Subject::Timer default_timer_, best_;
   std::set<std::string> tried_;
@@ -106,8 +111,9 @@ class Search {
 
 }  // namespace
 
-TunedKernel search(Subject& subject, const Answers& first_guess, Clock::time_point deadline) {
-  return Search(subject, deadline).run(first_guess);
+TunedKernel search(Subject& subject, const Answers& first_guess, double least_seconds,
+                   Clock::time_point deadline) {
+  return Search(subject, least_seconds, deadline).run(first_guess);
 }
 
 }  // namespace frit::runtime::tuning

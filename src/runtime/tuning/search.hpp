@@ -26,11 +26,11 @@ class Subject {
   virtual Outline outline(const Answers& answers) = 0;
   /// Compiles and runs it. Gives none if the result is not that of the defaults, which are prepared first.
   virtual Timer prepare(const Answers& answers) = 0;
-  /// The seconds that it would take at the device's measured peak.
-  virtual double least_seconds() = 0;
 };
 
-/// Tries `first_guess`, and then changes one decision at a time for as long as that helps.
-TunedKernel search(Subject& subject, const Answers& first_guess, Clock::time_point deadline);
+/// Tries `first_guess`, and then changes one decision at a time for as long as that helps. It stops near
+/// `least_seconds`, the time that the device's peak allows.
+TunedKernel search(Subject& subject, const Answers& first_guess, double least_seconds,
+                   Clock::time_point deadline);
 
 }  // namespace frit::runtime::tuning

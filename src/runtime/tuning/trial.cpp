@@ -206,6 +206,4 @@ bool Trial::agrees_with_first(std::vector<std::byte> result) {
   return true;
 }
 
-double Trial::least_seconds() { return 0; }
-
 }  // namespace frit::runtime::tuning

@@ -15,7 +15,8 @@ class Trial final : public Subject {
 
   Outline outline(const Answers& answers) override;
   Timer prepare(const Answers& answers) override;
-  double least_seconds() override;
+
+  const lower::Fusion& fusion() const { return fusion_; }
 
  private:
   bool agrees_with_first(std::vector<std::byte> result);
@@ -25,7 +26,6 @@ class Trial final : public Subject {
   std::vector<std::shared_ptr<graph::Buffer>> buffers_;  // The result, then the operands.
   std::vector<std::uint64_t> scalars_;
   std::vector<std::byte> first_result_;
-  double least_seconds_ = -1;
 };
 
 }  // namespace frit::runtime::tuning

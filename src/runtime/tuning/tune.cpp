@@ -5,6 +5,7 @@
 #include "frit/detail/message.hpp"
 #include "frit/settings.hpp"
 #include "frit/tuning.hpp"
+#include "runtime/profile/roofline.hpp"
 #include "runtime/tuning/saved.hpp"
 #include "runtime/tuning/trial.hpp"
 
@@ -13,10 +14,14 @@ namespace {
 
 using namespace runtime::tuning;
 
+// Measuring the peaks takes about a second.
+constexpr double least_budget_for_peaks = 5;
+
 struct Job {
   Key key;
   Recording::Entry entry;
   double weight = 0;  // The seconds that the work spends on it.
+  double least_seconds = 0;
 };
 
 std::vector<Job> record(const std::function<void()>& work) {
@@ -35,6 +40,34 @@ Clock::time_point after(double seconds) {
 
 double seconds_until(Clock::time_point time) {
   return std::chrono::duration<double>(time - Clock::now()).count();
+}
+
+// Times the defaults until `deadline`, and gives the work of the jobs that it reached.
+std::vector<runtime::Work> weigh(std::vector<Job>& jobs, Clock::time_point deadline) {
+  std::vector<runtime::Work> work;
+  for (Job& job : jobs) {
+    if (Clock::now() >= deadline) break;
+    Trial trial(*job.entry.backend, job.entry.fusion);
+    job.weight = job.entry.uses * trial.prepare({})();
+    work.push_back(runtime::count_work(trial.fusion()));
+    work.back().call.device = job.entry.backend->name();
+  }
+  return work;
+}
+
+void add_least_seconds(std::vector<Job>& jobs, const std::vector<runtime::Work>& work) {
+  constexpr double winograd_saving = 4;  // Work counts a convolution's direct products.
+  Profile profile;
+  for (const runtime::Work& one : work) profile.kernels.push_back(one.call);
+  runtime::add_rooflines(profile, work);
+  for (std::size_t i = 0; i < work.size(); ++i) {
+    const graph::Primitive primitive = jobs[i].entry.fusion.form.heavy.value().primitive;
+    const bool convolves =
+        primitive == graph::Primitive::convolution || primitive == graph::Primitive::filter_gradient;
+    const KernelProfile& kernel = profile.kernels[i];
+    jobs[i].least_seconds =
+        std::max(kernel.arithmetic_seconds / (convolves ? winograd_saving : 1), kernel.memory_seconds);
+  }
 }
 
 // Adds to what the file holds by now. A cache that is damaged or read-only is no error.
@@ -71,13 +104,10 @@ TuneReport tune(const std::function<void()>& work, const TuneOptions& options) {
 
   std::vector<Job> jobs = record(work);
   const Clock::time_point deadline = after(options.seconds);
-  const Clock::time_point end_of_weighing = after(options.seconds / 4);
+  const std::vector<runtime::Work> weighed = weigh(jobs, after(options.seconds / 4));
+  if (options.seconds >= least_budget_for_peaks) add_least_seconds(jobs, weighed);
   double weight_left = 0;
-  for (Job& job : jobs) {
-    if (Clock::now() >= end_of_weighing) break;
-    job.weight = job.entry.uses * Trial(*job.entry.backend, job.entry.fusion).prepare({})();
-    weight_left += job.weight;
-  }
+  for (const Job& job : jobs) weight_left += job.weight;
   std::ranges::stable_sort(jobs, std::greater(), &Job::weight);
 
   auto jobs_left = static_cast<double>(jobs.size());
@@ -87,7 +117,7 @@ TuneReport tune(const std::function<void()>& work, const TuneOptions& options) {
     const double share = (1 / jobs_left + (job.weight > 0 ? job.weight / weight_left : 1 / jobs_left)) / 2;
     const Clock::time_point end = after(std::min(share, 1.0) * seconds_until(deadline));
     Trial trial(*job.entry.backend, job.entry.fusion);
-    TunedKernel result = search(trial, saved_answers(job.key), end);
+    TunedKernel result = search(trial, saved_answers(job.key), job.least_seconds, end);
     result.size_class = job.key.size_class;
     // A search that ran out of time has not shown that the saved choices are worse than the defaults.
     if (!result.choices.empty() || Clock::now() < end) {
