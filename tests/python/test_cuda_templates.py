@@ -202,3 +202,18 @@ def test_attention_with_huge_scores_picks_the_best_key(case):
         for x in (np.full((1, 1, queries, 16), 6e4), keys, values)
     )
     assert np.all(read(frit.nn.attention(q, k, v)) == values[0, 0, 8])
+
+
+def test_what_tuning_tries_gives_the_default_s_result():
+    random = np.random.default_rng(0)
+
+    def work():
+        pairs = [
+            [draw(random, shape, dtype)[0] for shape in ((40, 136), (136, 24))] for dtype in ("f32", "f16")
+        ]
+        return [a @ b for a, b in pairs]
+
+    kernels = frit.tune(work, seconds=4, file="").kernels
+    frit.clear_tuning()
+    assert sum(kernel.candidates for kernel in kernels) > 0
+    assert [kernel for kernel in kernels if kernel.rejected] == []
