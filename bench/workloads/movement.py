@@ -27,6 +27,17 @@ class SortVector(Sort):
     usual = (1 << 19,)
 
 
+class TopK(Movement):
+    name = "top 10 of each row"
+    usual = (64, 50000)
+
+    def frit(self, frit, x):
+        return frit.topk(x, 10).values
+
+    def torch(self, torch, x):
+        return torch.topk(x, 10).values
+
+
 class Gather(Movement):
     name = "gather in each row"
 
@@ -118,7 +129,7 @@ def concat(library, x, axis):
 
 CUBE = (128, 128, 256)
 WORKLOADS: list[type[Workload]] = [
-    *(Sort, SortVector, Gather, TakeRows, ScatterAdd, AddRows, Transpose),
+    *(Sort, SortVector, TopK, Gather, TakeRows, ScatterAdd, AddRows, Transpose),
     *along_each_axis("cumulative sum", frit_calls("cumulative_sum"), torch_calls("cumsum")),
     *along_each_axis("concat", concat, concat, (2048, 1024)),
     *along_each_axis("sum", frit_calls("sum"), torch_calls("sum"), CUBE),

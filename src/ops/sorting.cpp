@@ -1,4 +1,6 @@
 #include <bit>
+#include <cmath>
+#include <limits>
 
 #include "frit/eval.hpp"
 #include "ops/support.hpp"
@@ -15,6 +17,45 @@ Tensor sorted_along(Name name, const Tensor& x, int axis, bool descending, bool 
   check_can_compute(name, x.device(), x.dtype());
   if (x.size() == 0) return places ? zeros_like(x, int64) : x;
   return swapaxes(record(graph::sort(swapaxes(x, along, -1).value(), descending, places)), along, -1);
+}
+
+/// Along the last axis, an element that none comes before in a sort.
+Tensor first_in_order(const Tensor& x, bool descending) {
+  if (descending) return max(x, -1);
+  if (!x.dtype().is_float()) return min(x, -1);
+  // NaN sorts last, but `min` would prefer it.
+  const Tensor wide = widened(x);
+  const Tensor least = min(where(isnan(wide), Literal{std::numeric_limits<double>::infinity()}, wide), -1);
+  return where(all(isnan(wide), -1), Literal{std::numeric_limits<double>::quiet_NaN()}, least);
+}
+
+/// The places of the first `k` elements in a sort along the last axis. A long axis is cut into runs. Only the
+/// `k` runs whose best elements come first can hold any of them, so only those and what is left over are
+/// sorted.
+Tensor first_places(const Tensor& x, std::int64_t k, bool descending) {
+  constexpr std::int64_t shortest_run = 8;
+  constexpr std::int64_t shortest_axis = 256;
+  const int last = x.ndim() - 1;
+  const auto first_k = [&](const Tensor& values) {
+    return narrow(sorted_along("topk", values, last, descending, true), last, 0, k);
+  };
+  const std::int64_t length = x.shape(last);
+  if (k == 0 || x.size() == 0 || x.dtype().is_complex() || length < shortest_axis) return first_k(x);
+  const auto run = static_cast<std::int64_t>(std::sqrt(length / k)) / shortest_run * shortest_run;
+  if (run == 0 || x.ndim() == max_rank) return first_k(x);
+
+  const std::int64_t covered = length / run * run;
+  Shape runs = with_size(x.shape(), last, length / run);
+  runs.push_back(run);
+  // In their own order, the runs keep equal elements in theirs.
+  const Tensor chosen = sort(first_k(first_in_order(reshape(narrow(x, last, 0, covered), runs), descending)));
+  Tensor places =
+      reshape(expand_dims(chosen, -1) * run + iota(x.device(), run), with_size(x.shape(), last, k * run));
+  if (covered < length) {
+    const Tensor rest = iota(x.device(), length - covered) + covered;
+    places = concat({places, broadcast_to(rest, with_size(x.shape(), last, length - covered))}, last);
+  }
+  return take_along_axis(places, first_k(take_along_axis(x, places, last)), last);
 }
 
 /// Whether `a` comes strictly before `b` in a sort.
@@ -48,7 +89,7 @@ TopK topk(const Tensor& x, std::int64_t k, int axis, bool largest) {
   const int along = check_axis("topk", axis, x.ndim());
   if (k < 0 || k > x.shape(along))
     fail(ErrorKind::value, "topk: cannot take ", k, " elements along axis ", along, " of ", x.shape());
-  const Tensor indices = narrow(sorted_along("topk", x, along, largest, true), along, 0, k);
+  const Tensor indices = swapaxes(first_places(swapaxes(x, along, -1), k, largest), along, -1);
   return {take_along_axis(x, indices, along), indices};
 }
 

@@ -188,3 +188,18 @@ def test_indices_past_32_bits(device, axis):
     check(frit.cumulative_sum(far_apart(), axis=axis), expected.cumsum(axis))
     reverse = frit.flip(frit.arange(x.shape[axis]))
     check(frit.index_add(frit.asarray(x), reverse, far_apart(), axis=axis), x + np.flip(expected, axis))
+
+
+@pytest.mark.parametrize("largest", [True, False])
+@pytest.mark.parametrize(("length", "k", "dtype"), [(1024, 1, "int8"), (3001, 20, "float32")])
+def test_topk_of_a_long_axis_is_the_start_of_a_stable_sort(device, length, k, dtype, largest):
+    x = whole(length, 5, dtype=dtype, bound=100)
+    x[-1, 0] = 101 if largest else -101
+    x[:, 1] = 0
+    if dtype == "float32":
+        x[::2, 1], x[::400, 2], x[:, 3], x[-700::100, 3] = -0.0, np.nan, np.nan, np.inf
+    ranks = np.unique(x, return_inverse=True)[1].reshape(x.shape)
+    expected = np.argsort(-ranks if largest else ranks, axis=0, stable=True)[:k]
+    values, indices = frit.topk(frit.asarray(x), k, axis=0, largest=largest)
+    check(indices, expected)
+    check(values, np.take_along_axis(x, expected, 0))
