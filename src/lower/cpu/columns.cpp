@@ -199,15 +199,32 @@ class ColumnNest {
 
   // Line by line, so that an index which a whole line shares is checked once.
   void scatter(const Point& point) {
+    const auto emit_line = [&](Value, const std::vector<Value>& indices) {
+      const Point line = place(point, form_.parallel_rank, indices);
+      const Value next_target = target_of_next_line(line);
+      for_columns(line, vectors_, [&](const Point& here, Value column) {
+        fetch_ahead(form_, body_, here, form_.rank() - 1);
+        if (next_target && !here.count) prefetch_lanes(advance(next_target, column), here.lanes);
+        TermValues values = body_.no_values();
+        body_.write(passes_.point_stores, here, values);
+      });
+    };
     for_positions(builder_, extents(builder_, form_.parallel_rank, form_.rank()), 0, size(line_count),
-                  [&](Value, const std::vector<Value>& indices) {
-                    for_columns(place(point, form_.parallel_rank, indices), vectors_,
-                                [&](const Point& here, Value) {
-                                  fetch_ahead(form_, body_, here, form_.rank() - 1);
-                                  TermValues values = body_.no_values();
-                                  body_.write(passes_.point_stores, here, values);
-                                });
-                  });
+                  emit_line);
+  }
+
+  // Where the block goes in the line after `line`, if it stays in one piece. The processor cannot foresee
+  // that.
+  Value target_of_next_line(const Point& line) {
+    const Store& target = form_.stores[0];
+    const Access& access = form_.accesses[target.access];
+    if (target.index < 0 || access.steps[axis_] != Step::one || varies_along(form_, axis_)[target.index])
+      return {};
+    const int last = form_.rank() - 1;
+    const Point next = line.at(axis_, begin_).at(last, min(line.indices[last] + 1, builder_.size(last) - 1));
+    TermValues values = body_.no_values();
+    const Value index = body_.evaluate(target.index, next, values);
+    return advance(body_.address(access, next), index * builder_.size(access.extra()));
   }
 
   void scan(const Point& point) {

@@ -8,16 +8,22 @@ namespace {
 
 // Whether the place of some load is computed, and differs from one element to the next along `axis`.
 bool gathers_along(const Form& form, int axis) {
-  std::vector<bool> varies;
-  for (const Term& term : form.terms) {
-    const bool inherits = std::ranges::any_of(term.operands, [&](int operand) { return varies[operand]; });
-    if (inherits && term.kind == Term::Kind::load) return true;
-    varies.push_back(inherits || (term.access >= 0 && form.accesses[term.access].steps[axis] != Step::zero));
-  }
-  return false;
+  const std::vector<bool> varies = varies_along(form, axis);
+  return std::ranges::any_of(form.terms, [&](const Term& term) {
+    return term.kind == Term::Kind::load && !term.operands.empty() && varies[term.operands[0]];
+  });
 }
 
 }  // namespace
+
+std::vector<bool> varies_along(const Form& form, int axis) {
+  std::vector<bool> varies;
+  for (const Term& term : form.terms) {
+    const bool inherits = std::ranges::any_of(term.operands, [&](int operand) { return varies[operand]; });
+    varies.push_back(inherits || (term.access >= 0 && form.accesses[term.access].steps[axis] != Step::zero));
+  }
+  return varies;
+}
 
 std::int64_t task_count(std::int64_t work, int threads) {
   // About two microseconds, which is what it costs to hand a task to another core.
@@ -102,8 +108,12 @@ std::vector<Value> extents(Builder& builder, int first, int last) {
   return result;
 }
 
-void fetch_ahead(const Form& form, const Body& body, const Point& point, int axis) {
+void prefetch_lanes(Value first, int lanes) {
   constexpr int line_bytes = 64;
+  for (int lane = 0; lane < lanes; lane += line_bytes / first.dtype().size_in_bytes()) prefetch(first, lane);
+}
+
+void fetch_ahead(const Form& form, const Body& body, const Point& point, int axis) {
   if (point.count) return;
   for (int number = 0; number < static_cast<int>(form.accesses.size()); ++number) {
     const Access& access = form.accesses[number];
@@ -113,8 +123,7 @@ void fetch_ahead(const Form& form, const Body& body, const Point& point, int axi
     if (std::ranges::find(form.stores, number, &Store::access) == form.stores.end()) {
       first = advance(first, first.builder().size(access.stride(axis)));
     }
-    for (int lane = 0; lane < point.lanes; lane += line_bytes / access.dtype.size_in_bytes())
-      prefetch(first, lane);
+    prefetch_lanes(first, point.lanes);
   }
 }
 

@@ -47,6 +47,12 @@ std::vector<Value> extents(Builder& builder, int first, int last);
 /// `point` with `indices` for the axes from `first_axis` on.
 Point place(Point point, int first_axis, const std::vector<Value>& indices);
 
+/// For each term, whether it changes along `axis`.
+std::vector<bool> varies_along(const Form& form, int axis);
+
+/// Prefetches `lanes` consecutive elements.
+void prefetch_lanes(Value first, int lanes);
+
 /// Prefetches what will be written at `point`, and read one step further along `axis`.
 void fetch_ahead(const Form& form, const Body& body, const Point& point, int axis);
 
