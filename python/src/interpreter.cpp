@@ -98,6 +98,7 @@ ReleasedGil::~ReleasedGil() noexcept(false) {
   } parking;
   PyEval_RestoreThread(state_);
   parking.is_ending = false;
+  if (dropped.load(std::memory_order_relaxed) == nullptr) return;
   for (Shared* shared = dropped.exchange(nullptr); shared != nullptr;) {
     delete std::exchange(shared, shared->next);
   }

@@ -55,7 +55,7 @@ class Workspace {
     constexpr std::size_t huge_page = 2 << 20;
     std::size_t bytes = scratch_stride_ * scratch_threads;
     if (bytes > huge_page / 8) bytes = (bytes + huge_page - 1) / huge_page * huge_page;
-    if (bytes > 0) scratch_ = device::allocate_host(bytes);
+    if (bytes > little_scratch_.size()) scratch_ = device::allocate_host(bytes);
   }
 
   void run(const Launch& launch, const Bindings& bindings, int threads) {
@@ -63,8 +63,8 @@ class Workspace {
     std::uint64_t* word = arguments;
     for (const device::Argument& argument : launch.arguments) *word++ = argument_word(argument, bindings);
     const Code::Entry entry = static_cast<const Code&>(*launch.kernel).entry();
-    auto* scratch = scratch_ ? static_cast<std::byte*>(scratch_->address()) : nullptr;
-    const std::size_t stride = launch.scratch_bytes > 0 && scratch_ ? scratch_stride_ : 0;
+    auto* scratch = scratch_ ? static_cast<std::byte*>(scratch_->address()) : little_scratch_.data();
+    const std::size_t stride = launch.scratch_bytes > 0 ? scratch_stride_ : 0;
     device::parallel_for(launch.tasks, threads, [=](std::int64_t task, int thread) {
       entry(arguments, task, scratch + thread * stride);
     });
@@ -73,6 +73,8 @@ class Workspace {
  private:
   std::array<std::uint64_t, 64> few_arguments_;
   std::vector<std::uint64_t> many_arguments_;
+  // A small operation would spend as long taking its scratch from the pool as computing.
+  alignas(device::cache_line) std::array<std::byte, 16 << 10> little_scratch_;
   std::shared_ptr<device::Buffer> scratch_;
   std::size_t scratch_stride_ = 0;
 };
