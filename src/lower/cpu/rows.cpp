@@ -11,8 +11,7 @@ namespace frit::lower::cpu {
 namespace {
 
 constexpr std::int64_t segment_length = 2048;
-// Rows up to this long keep costly values in scratch from one pass to the next. Longer ones may keep one
-// where their result will go.
+// Rows up to this long may keep costly values in scratch from one pass to the next.
 constexpr std::int64_t longest_kept_row = 1 << 16;
 
 enum Size : std::uint8_t {
@@ -29,6 +28,7 @@ struct Variant {
   int phase;
   bool keeps;
   bool segmented;  // Whether a row has more than one segment.
+  bool fetches;    // Whether the next row is prefetched.
   int home;        // The store whose memory holds the one kept term, or -1 if kept terms are in scratch.
 };
 
@@ -220,7 +220,7 @@ class RowNest {
           run.set(reductions[i].add_to_run(run.get(), here.masked(value, reductions[i].empty_run(1))));
         }
         // The last of several passes works from cache, so memory is free to bring what is needed next.
-        if (pass > 0 && pass + 1 == passes_.count() && variant_.phase == all_phases) {
+        if (pass > 0 && pass + 1 == passes_.count() && variant_.fetches) {
           fetch_ahead(form_, body_, here, form_.parallel_rank - 1);
         }
         for (const int term : kept_[pass]) {
@@ -323,8 +323,10 @@ Lowering lower_rows(const Fusion& fusion, const Target& target, int threads) {
 
   ScratchLayout<std::int64_t> scratch{0};
   const std::vector<std::vector<int>> kept = terms_worth_keeping(form, passes);
-  const int home = length > longest_kept_row ? find_home(fusion, passes, kept) : -1;
-  if (!is_split && length <= longest_kept_row) {
+  // Whether the cache has room for a row, its result, what is kept of it, and the next row.
+  const bool is_cached = length * 32 <= target.l2_bytes;
+  const int home = is_cached ? -1 : find_home(fusion, passes, kept);
+  if (!is_split && home < 0 && length <= longest_kept_row) {
     for (const std::vector<int>& terms : kept) {
       for (const int term : terms) scratch.take(length, kernel::register_type(form.terms[term].dtype));
     }
@@ -332,10 +334,11 @@ Lowering lower_rows(const Fusion& fusion, const Target& target, int threads) {
   Lowering lowering;
   if (is_split) lowering.temporaries = partial_total_bytes(fusion, passes, chunk_total);
   for (int phase = is_split ? 0 : all_phases; phase <= (is_split ? passes.count() : all_phases); ++phase) {
-    const Variant variant{phase, scratch.end > 0 || home >= 0, segments > 1 || form.reduced_rank > 1, home};
+    const Variant variant{phase, scratch.end > 0 || home >= 0, segments > 1 || form.reduced_rank > 1,
+                          is_cached && !is_split, home};
     const bool has_chunks = is_split && (phase < passes.count() || !passes.point_stores.empty());
     lowering.launches.push_back(
-        {detail::text("rows ", phase, variant.keeps, variant.segmented, ' ', home),
+        {detail::text("rows ", phase, variant.keeps, variant.segmented, variant.fetches, ' ', home),
          [&target, variant](const Form& same) { return RowNest(same, target, variant).emit(); },
          {rows, per_task, length, per_axis, segments, per_chunk, chunk_total},
          ceil_divide(rows, per_task) * (has_chunks ? chunk_total : 1),
