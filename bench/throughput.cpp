@@ -4,13 +4,17 @@
 #include "frit/throughput.hpp"
 
 #include <immintrin.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <atomic>
 #include <barrier>
 #include <chrono>
 #include <cstdio>
+#include <cstdlib>
+#include <cstring>
 #include <functional>
+#include <memory>
 #include <thread>
 #include <vector>
 
@@ -76,35 +80,43 @@ std::int64_t i8_loop(int /*thread*/) {
                     [](auto x, auto sum) { return WIDEST(add_epi32)(sum, WIDEST(madd_epi16)(x, x)); });
 }
 
-struct Slot {
-  Integers value;
-};
+// The same two instructions in the other order, which some processors spread better over their ports.
+std::int64_t i8_chain_loop(int /*thread*/) {
+  return accumulate(WIDEST(set1_epi16)(3), vector_bytes,
+                    [](auto x, auto sum) { return WIDEST(add_epi32)(x, WIDEST(madd_epi16)(sum, sum)); });
+}
 
-// Goes over the two halves of one thread's memory together.
+// Goes over the four quarters of one thread's `count` vectors together, two vectors at a time.
 template <ThroughputKind Kind>
-std::int64_t memory_loop(std::vector<Slot>& memory) {
-  const std::int64_t half = std::ssize(memory) / 2;
-  const std::int64_t rounds = std::max<std::int64_t>(bytes_in_run / (2 * half * vector_bytes), 1);
-  Slot* const first = memory.data();
-  Slot* const second = first + half;
-  Integers pattern = WIDEST(set1_epi32)(1);
-  keep(pattern);
+std::int64_t memory_loop(Integers* memory, std::int64_t count) {
+  const std::int64_t quarter = count / 4;
+  const std::int64_t rounds = std::max<std::int64_t>(bytes_in_run / (count * vector_bytes), 1);
+  const Integers pattern = WIDEST(set1_epi32)(1);
   for (std::int64_t round = 0; round < rounds; ++round) {
-#pragma GCC unroll 4
-    for (std::int64_t i = 0; i < half; ++i) {
-      Integers value = Kind == ThroughputKind::write ? pattern : first[i].value;
-      keep(value);
-      if (Kind == ThroughputKind::write) first[i].value = value;
-      if (Kind == ThroughputKind::read) {
-        value = second[i].value;
+    for (Integers* first = memory; first < memory + quarter; first += 2) {
+#pragma GCC unroll 8
+      for (int i = 0; i < (Kind == ThroughputKind::copy ? 4 : 8); ++i) {
+        Integers* const place = first + i / 2 * quarter + i % 2;
+        Integers value = Kind == ThroughputKind::write ? pattern : *place;
         keep(value);
-      } else {
-        second[i].value = value;
+        if (Kind == ThroughputKind::write) *place = value;
+        if (Kind == ThroughputKind::copy) place[2 * quarter] = value;
       }
     }
     asm volatile("" ::: "memory");
   }
-  return rounds * 2 * half * vector_bytes;
+  return rounds * count * vector_bytes;
+}
+
+// On huge pages, as frit's large buffers are.
+std::shared_ptr<void> allocate(std::size_t bytes) {
+  constexpr std::size_t huge_page = 2 << 20;
+  bytes = (bytes + huge_page - 1) / huge_page * huge_page;
+  std::shared_ptr<void> memory(std::aligned_alloc(huge_page, bytes), std::free);
+  if (!memory) throw std::bad_alloc();
+  madvise(memory.get(), bytes, MADV_HUGEPAGE);
+  std::memset(memory.get(), 1, bytes);
+  return memory;
 }
 
 double best_rate(const Loop& loop, int threads) {
@@ -130,12 +142,12 @@ double best_rate(const Loop& loop, int threads) {
   return best;
 }
 
-void compare(const frit::ThroughputKey& key, const Loop& loop) {
+void compare(const frit::ThroughputKey& key, const std::vector<Loop>& loops) {
   double own = 0;
   double by_hand = 0;
   for (int turn = 0; turn < 2; ++turn) {
     own = std::max(own, frit::device_throughput("cpu", {key})[0].per_second());
-    by_hand = std::max(by_hand, best_rate(loop, frit::thread_count()));
+    for (const Loop& loop : loops) by_hand = std::max(by_hand, best_rate(loop, frit::thread_count()));
   }
   std::printf("%-18s %10.1f %10.1f %8.2f\n", to_string(key).c_str(), own / 1e9, by_hand / 1e9, own / by_hand);
 }
@@ -145,10 +157,10 @@ void compare_memory() {
   for (const frit::ThroughputKey& key : frit::throughput_keys("cpu")) {
     if (key.kind != Kind) continue;
     const int threads = frit::thread_count();
-    std::vector<std::vector<Slot>> memory(threads);
-    for (std::vector<Slot>& part : memory)
-      part.resize(std::max<std::int64_t>(key.bytes / threads / vector_bytes, 2));
-    compare(key, [&](int thread) { return memory_loop<Kind>(memory[thread]); });
+    const std::int64_t count = std::max<std::int64_t>(key.bytes / threads / vector_bytes / 8, 1) * 8;
+    const std::shared_ptr<void> memory = allocate(threads * count * vector_bytes);
+    auto* const vectors = static_cast<Integers*>(memory.get());
+    compare(key, {[&](int thread) { return memory_loop<Kind>(vectors + thread * count, count); }});
   }
 }
 
@@ -157,9 +169,9 @@ void compare_memory() {
 int main() try {
   std::printf("%s\n%-18s %10s %10s %8s\n", frit::Device("cpu").description().c_str(), "10^9 a second", "frit",
               "by hand", "ratio");
-  compare({ThroughputKind::arithmetic, frit::float32}, f32_loop);
-  compare({ThroughputKind::arithmetic, frit::float64}, f64_loop);
-  compare({ThroughputKind::arithmetic, frit::int8}, i8_loop);
+  compare({ThroughputKind::arithmetic, frit::float32}, {f32_loop});
+  compare({ThroughputKind::arithmetic, frit::float64}, {f64_loop});
+  compare({ThroughputKind::arithmetic, frit::int8}, {i8_loop, i8_chain_loop});
   compare_memory<ThroughputKind::read>();
   compare_memory<ThroughputKind::write>();
   compare_memory<ThroughputKind::copy>();

@@ -65,15 +65,16 @@ Difference compare(const Traits& now, const Traits& before) {
     if (now.variant == before.variant) return {0, "evicted from the kernels in memory"};
     return {1, text("new size class: '", now.variant, "', was '", before.variant, "'")};
   }
-  Difference difference{1, ""};
+  Difference difference{2, ""};
   const auto add = [&](const std::string& reason) {
-    difference.reason += (difference.distance++ > 1 ? "; " : "") + reason;
+    difference.reason += (difference.reason.empty() ? "" : "; ") + reason;
+    ++difference.distance;
   };
   if (now.dtypes != before.dtypes) add(text("new dtype: ", now.dtypes, ", was ", before.dtypes));
   if (now.layout != before.layout) add("new layout class");
   // A constant's bits change with its dtype.
   if (now.constants != before.constants && now.dtypes == before.dtypes) add("new constants or options");
-  if (difference.reason.empty()) add("new use of buffers");
+  if (difference.reason.empty()) difference.reason = "new use of buffers";
   return difference;
 }
 

@@ -14,7 +14,7 @@ using detail::text;
 using runtime::fixed;
 
 constexpr double left = 70, right = 690, top = 40, bottom = 490, width = 1180, height = 545;
-constexpr double legend_left = 720, line_height = 17;
+constexpr double legend_left = 720, line_height = 17, number_width = 18, number_height = 11;
 constexpr std::size_t most_named = 12;
 
 std::string escape(std::string_view words) {
@@ -152,6 +152,7 @@ circle { fill: #2b6cb0; fill-opacity: 0.45; stroke: #2b6cb0 }
   // The area of a point grows with the kernel's share of the time.
   std::string points() const {
     std::string result;
+    std::vector<std::pair<double, double>> labels;
     for (std::size_t i = 0; i < kernels_.size(); ++i) {
       const KernelProfile& kernel = *kernels_[i];
       const double x = x_(intensity(kernel));
@@ -159,7 +160,14 @@ circle { fill: #2b6cb0; fill-opacity: 0.45; stroke: #2b6cb0 }
       const double radius = 2 + 14 * std::sqrt(kernel.seconds / seconds_);
       result += text("<circle", attribute("cx", x), attribute("cy", y), attribute("r", radius), "><title>",
                      escape(caption(kernel)), "</title></circle>\n");
-      if (i < most_named) result += label(x + radius + 2, y + 4, text(i + 1));
+      if (i >= most_named) continue;
+      double start = x + radius + 2;
+      const auto collides = [&](const std::pair<double, double>& other) {
+        return std::abs(other.first - start) < number_width && std::abs(other.second - y) < number_height;
+      };
+      while (std::ranges::any_of(labels, collides)) start += 2;
+      labels.emplace_back(start, y);
+      result += label(start, y + 4, text(i + 1));
     }
     return result;
   }

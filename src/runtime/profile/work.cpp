@@ -49,7 +49,7 @@ class WorkCounter {
       call.shapes = to_string(Shape(extents.first(form_.parallel_rank)));
       if (form_.reduced_rank > 0)
         call.shapes += " reducing " + to_string(Shape(extents.last(form_.reduced_rank)));
-      call.dtype = flops_.empty() ? form_.terms.back().dtype
+      call.dtype = flops_.empty() ? form_.accesses[form_.stores.at(0).access].dtype
                                   : std::ranges::max_element(flops_, {}, &Flops::value_type::second)->first;
     }
     work_.key = detail::text(signature(form_), call.shapes, ' ', call.flops, ' ', call.bytes);

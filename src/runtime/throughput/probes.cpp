@@ -116,7 +116,8 @@ Probe matrix_probe(const ThroughputKey& key, const Target& target, int threads) 
 }
 
 // The working set is cut into streams that advance together, which keeps more requests in flight than one
-// does. A core has a part of each to itself, and a GPU's threads take neighbouring vectors.
+// does. A core has a part of each to itself. A GPU's threads take neighbouring vectors, and share them if
+// there are too few.
 Probe memory_probe(const ThroughputKey& key, const Target& target, int threads) {
   constexpr int streams = 4;
   ProbeBuilder builder(key, target, threads);
@@ -128,30 +129,34 @@ Probe memory_probe(const ThroughputKey& key, const Target& target, int threads) 
 
   const Value memory = builder.buffer(1, uint32);
   const Value span = builder.size(1);
-  const Value begin = builder.worker * (builder.on_gpu ? builder.index(run) : span);
+  const Value begin = builder.on_gpu ? builder.worker * run % span : builder.worker * span;
   const Value end = builder.on_gpu ? span : begin + span;
   const Value apart = builder.on_gpu ? span : span * builder.workers;
   std::vector<Variable> sums;
   for (int i = 0; i < streams; ++i) sums.emplace_back(splat(builder.constant(uint32, 0), lanes));
+  const int sources = key.kind == ThroughputKind::read   ? streams
+                      : key.kind == ThroughputKind::copy ? streams / 2
+                                                         : 0;
   builder.loop(builder.rounds(), [&](Value round) {
-    builder.loop(begin, end, builder.on_gpu ? run * builder.workers : run, [&](Value first) {
-      for (int stream = 0; stream < (key.kind == ThroughputKind::copy ? streams / 2 : streams); ++stream) {
-        for (int vector = 0; vector < vectors; ++vector) {
-          const auto at = [&](int which) { return advance(advance(memory, apart * which), first); };
-          if (key.kind == ThroughputKind::write) {
-            store_aligned(at(stream), vector * lanes, splat(convert(round, uint32) + 1, lanes));
-            continue;
-          }
-          const Value value = load_aligned(at(stream), vector * lanes, lanes);
-          if (key.kind == ThroughputKind::read) sums[stream].set(sums[stream].get() + value);
-          if (key.kind == ThroughputKind::copy)
-            store_aligned(at(stream + streams / 2), vector * lanes, value);
+    const auto move = [&](Value first) {
+      const auto at = [&](int i) { return advance(advance(memory, apart * (i / vectors)), first); };
+      std::vector<Value> values;
+      for (int i = 0; i < streams * vectors; ++i) {
+        const int lane = i % vectors * lanes;
+        if (i < sources * vectors) {
+          values.push_back(load_aligned(at(i), lane, lanes));
+        } else {
+          store_aligned(
+              at(i), lane,
+              sources == 0 ? splat(convert(round, uint32) + 1, lanes) : values[i - sources * vectors]);
         }
+        if (sources == streams) sums[i / vectors].set(sums[i / vectors].get() + values.back());
       }
-    });
+    };
+    builder.loop(begin, end, builder.on_gpu ? run * builder.workers : run, move, 1);
   });
-  Probe probe = builder.finish(total(sums), elements * streams * 4);
-  probe.working_bytes = probe.count;
+  Probe probe = builder.finish(total(sums), std::max(elements, run * builder.workers) * streams * 4);
+  probe.working_bytes = elements * streams * 4;
   probe.span = builder.on_gpu ? elements : elements / builder.workers;
   return probe;
 }
