@@ -130,9 +130,10 @@ Tensor transposed_convolution(Name name, int rank, const Tensor& x, const Tensor
 // The primitive's transposed form multiplies no zeros and rearranges no filters. But it holds whole images in
 // scratch memory, and adds each product there, which only pays after a sum over many filters.
 bool suits_transposed_primitive(const Window& window, std::int64_t filters, const Shape& extents) {
-  return std::ranges::any_of(window, [](const WindowAxis& axis) { return axis.stride > 1; }) &&
+  const bool is_strided = std::ranges::any_of(window, [](const WindowAxis& axis) { return axis.stride > 1; });
+  return (is_strided ? filters >= 24 : filters >= 128 && window.taps() > 1) &&
          std::ranges::all_of(window, [](const WindowAxis& axis) { return axis.before >= 0; }) &&
-         filters >= 24 && extents[2] <= 1024 && element_count(extents) <= 1 << 18;
+         extents[2] <= 1024 && element_count(extents) <= 1 << 18;
 }
 
 }  // namespace

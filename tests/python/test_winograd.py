@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 import torch
-from test_convolution import PEER, ROUNDING, draw, ours
 
 import frit
+from test_convolution import PEER, ROUNDING, draw, ours
 
 # The images' shape, the filters' count, the options, and the side of the tiles.
 CASES = [
@@ -14,6 +14,7 @@ CASES = [
     ((40, 64, 11, 3), 48, {"padding": (0, 1)}, 4),
     ((2, 96, 14, 13), 96, {"padding": (3, 6), "groups": 2}, 4),
     ((1, 520, 7, 7), 130, {"padding": 1}, 4),
+    ((3, 70, 10, 13), 258, {"padding": (0, 4), "groups": 2}, 4),
     ((30, 64, 2, 9), 64, {"padding": 1}, 2),
     ((50, 48, 5, 1), 47, {"padding": 1}, 2),
 ]

@@ -203,11 +203,11 @@ Lowering lower_bands(const Fusion& fusion, const Target& target, int threads) {
 }  // namespace
 
 Lowering lower_convolution(const Fusion& fusion, const Target& target, int threads) {
+  std::optional<Lowering> lowering = lower_winograd(fusion, target, threads);
+  if (lowering) return std::move(*lowering);
   if (Window::of(fusion.form.heavy->attributes).transposed) return lower_transposed(fusion, target, threads);
-  for (const auto method : {lower_winograd, lower_patches}) {
-    if (std::optional<Lowering> lowering = method(fusion, target, threads)) return std::move(*lowering);
-  }
-  return lower_bands(fusion, target, threads);
+  lowering = lower_patches(fusion, target, threads);
+  return lowering ? std::move(*lowering) : lower_bands(fusion, target, threads);
 }
 
 }  // namespace frit::lower::cpu

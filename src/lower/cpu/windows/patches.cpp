@@ -142,10 +142,16 @@ std::optional<Lowering> lower_patches(const Fusion& fusion, const Target& target
   // Bands and slabs fix the order of each sum, so they must not depend on the thread count.
   const DType wide = product_type(fusion.form.heavy->dtype);
   const Tile tile = register_tile(wide, target);
-  const BandPlan bands(fusion, wide, 1, product_positions, target);
+  // Threads that shared a lone band would each gather all of its patches.
+  constexpr std::int64_t half = product_positions / 2;
+  const bool is_lone = !pointwise && fusion.parallel_points() / count <= product_positions;
+  const BandPlan bands(
+      fusion, wide, 1,
+      choose(fusion, "band positions", is_lone ? half : 2 * half, {half, 2 * half, 4 * half}), target);
   const std::int64_t positions = bands.rows * bands.columns;
-  const std::int64_t slab =
-      even_piece(channels, ceil_divide(deepest_slab(positions, wide, target), window.taps()));
+  const std::int64_t deepest =
+      deepest_slab(positions, wide, target) * choose(fusion, "slab percent", 100, {50, 200}) / 100;
+  const std::int64_t slab = even_piece(channels, ceil_divide(deepest, window.taps()));
 
   // Each block of filters packs the patches again, so filters are cut only until the threads share evenly.
   const std::int64_t band_count = images.extent(0) * images.extent(1) * bands.count;

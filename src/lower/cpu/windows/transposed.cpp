@@ -1,4 +1,4 @@
-// A transposed convolution with strides. A matmul gives what each tap of each channel sends from each
+// A transposed convolution. A matmul gives what each tap of each channel sends from each
 // position, and that is added into padded images in scratch memory. Each row there has a line for each phase
 // of the last stride, so that what a tap sends along a row of positions is consecutive. A task owns a block
 // of channels.

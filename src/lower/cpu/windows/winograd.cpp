@@ -18,6 +18,17 @@ struct Variant {
   Contiguous filters;  // Filters are the columns.
 };
 
+// With stride 1, a transposed convolution is a plain one with reversed filters and this padding.
+Window plain_window(const Form& form) {
+  Window window = Window::of(form.heavy->attributes);
+  if (!window.transposed) return window;
+  for (WindowAxis& axis : window) {
+    axis.before = axis.span() - 1 - axis.before;
+    axis.after = axis.span() - 1 - axis.after;
+  }
+  return window;
+}
+
 // The unit of work is a run: some tiles side by side.
 template <class Size>
 struct Scratch {
@@ -50,14 +61,14 @@ class Winograd : Template {
         variant_(variant),
         side_(variant.side),
         width_(register_tile(float32, target).width()),
-        window_(Window::of(form.heavy->attributes)),
+        window_(plain_window(form)),
         images_(operand(0)),
         filters_(operand(1)),
         scratch_(side_, width_, size(run_tiles), size(block_runs), size(slab),
                  divide_up(channels(), size(slab)), builder_.index(0)) {}
 
   kernel::Kernel emit() {
-    const Value count = filters_.extent(1);
+    const Value count = filter_count();
     const std::vector<Value> task =
         unflatten(builder_.task_index(), {Value(), size(blocks), divide_up(count, size(block_filters))});
     const std::vector<Value> runs = run_extents();
@@ -83,6 +94,7 @@ class Winograd : Template {
 
   Value scratch(Value offset) { return builder_.scratch(float32, offset); }
   Value channels() const { return images_.extent(2); }
+  Value filter_count() const { return window_.transposed ? filters_.extent(2) / 9 : filters_.extent(1); }
   Value positions(int axis) const { return window_[axis].positions(images_.extent(axis - 3)); }
 
   std::vector<Value> run_extents() {
@@ -131,6 +143,23 @@ class Winograd : Template {
     });
   }
 
+  // Makes a panel of `rows` filters, whose depth is the taps of `count` channels.
+  void pack_taps(Value filter, Value rows, Value channel, Value count) {
+    const Routine pack = pack_panels(filters_.dtype(), float32, variant_.filters, target_);
+    const Value taps = scratch(scratch_.pixels), step = filters_.stride(2);
+    if (!window_.transposed) {
+      return builder_.call(pack, {filters_.at({group_, filter, channel * 9}), step, filters_.stride(1),
+                                  count * 9, rows, taps, 0, width_});
+    }
+    builder_.loop(count, [&](Value i) {
+      const Value source = filters_.at({group_, channel + i, filter * 9});
+      // The channels lie too far apart for the processor to see the next ones coming.
+      constexpr int ahead = 8;
+      for (int at = 0; at <= 9 * width_; at += 16) prefetch(advance(source, ahead * filters_.stride(1)), at);
+      builder_.call(pack, {source, step, 9 * step, 9, rows, advance(taps, i * 9 * width_), 0, width_});
+    });
+  }
+
   // Adds to the sums of a panel of `rows` filters what the slab from `channel` gives.
   void multiply(Value filter, Value rows, Value channel) {
     const Value depth = min(channels() - channel, size(slab));
@@ -138,10 +167,9 @@ class Winograd : Template {
     const int lanes = register_tile(float32, target_).lanes;
     builder_.loop(0, depth, lanes, [&](Value first) {
       const Value count = min(depth - first, lanes);
-      builder_.call(pack_panels(filters_.dtype(), float32, variant_.filters, target_),
-                    {filters_.at({group_, filter, (channel + first) * 9}), filters_.stride(2),
-                     filters_.stride(1), count * 9, rows, taps, 0, width_});
-      builder_.call(transform_squares(Transform::filters, side_, target_),
+      pack_taps(filter, rows, channel + first, count);
+      builder_.call(transform_squares(window_.transposed ? Transform::reversed_filters : Transform::filters,
+                                      side_, target_),
                     {count, taps, 9 * width_, 3 * width_, advance(points, first * width_), width_,
                      scratch_.filter_stride});
     });
@@ -170,7 +198,7 @@ class Winograd : Template {
                     {pixels, 1, width_, width_, lines * columns, results, width_, scratch_.result_stride});
       const Value length = select(columns == positions(2), lines * columns, columns);
       builder_.loop(0, lines * columns, length, [&](Value at) {
-        finish_rows((run.image * images_.extent(1) + group_) * filters_.extent(1) + filter, rows,
+        finish_rows((run.image * images_.extent(1) + group_) * filter_count() + filter, rows,
                     (run.row + at / columns) * positions(2) + run.column, length, advance(results, at),
                     scratch_.result_stride);
       });
@@ -220,14 +248,15 @@ bool is_three_by_three(const Window& window) {
 std::optional<Lowering> lower_winograd(const Fusion& fusion, const Target& target, int threads) {
   const OperandSizes images(fusion, 0);
   const OperandSizes filters(fusion, 1);
-  const Window window = Window::of(fusion.form.heavy->attributes);
+  const Window window = plain_window(fusion.form);
   const Shape positions = window.positions({images.extent(-3), images.extent(-2), images.extent(-1)});
   if (!winograd_enabled() || product_type(fusion.form.heavy->dtype) != float32 ||
       !is_three_by_three(window) || positions[0] != 1)
     return std::nullopt;
   const Tile tile = register_tile(float32, target);
   const std::int64_t batch = images.extent(0), groups = images.extent(1), channels = images.extent(2);
-  const std::int64_t count = filters.extent(1), panels = ceil_divide(count, tile.width());
+  const std::int64_t count = window.transposed ? filters.extent(2) / 9 : filters.extent(1);
+  const std::int64_t panels = ceil_divide(count, tile.width());
 
   // The side and the slab fix every result, so they must not depend on the thread count.
   constexpr std::int64_t usual_tiles = 60;
@@ -245,7 +274,7 @@ std::optional<Lowering> lower_winograd(const Fusion& fusion, const Target& targe
   if (side == 0) return std::nullopt;
   const Tiling tiling(side, batch, positions);
   const std::int64_t slab =
-      even_piece(channels, choose(fusion, "winograd slab", 64, {32, 128}), tile.width());
+      even_piece(channels, choose(fusion, "winograd slab", 64, {16, 32, 128}), tile.width());
 
   // Of the cuts whose blocks are small enough, this takes the one that the threads finish first.
   const std::int64_t most_tiles = choose(fusion, "winograd tiles", usual_tiles, {30, 120});
@@ -270,8 +299,9 @@ std::optional<Lowering> lower_winograd(const Fusion& fusion, const Target& targe
   }
 
   const std::int64_t block_runs = ceil_divide(tiling.runs, blocks);
-  const Variant variant{side, contiguous_axis(images.stride(-1), images.stride(2)),
-                        contiguous_axis(filters.stride(2), filters.stride(1))};
+  const Variant variant{
+      side, contiguous_axis(images.stride(-1), images.stride(2)),
+      contiguous_axis(filters.stride(2), window.transposed ? 9 * filters.stride(2) : filters.stride(1))};
   const Scratch<std::int64_t> scratch(side, tile.width(), tiling.run_tiles, block_runs, slab,
                                       ceil_divide(channels, slab), 0);
   return Lowering{

@@ -16,8 +16,8 @@ std::optional<Lowering> lower_winograd(const Fusion& fusion, const Target& targe
 /// The number of points for tiles of `side`, which is 2 or 4.
 constexpr int point_count(int side) { return (side + 2) * (side + 2); }
 
-/// What is transformed: the first two to points, and the last from them.
-enum class Transform : std::uint8_t { patches, filters, sums };
+/// What is transformed: sums from points, and the others to them.
+enum class Transform : std::uint8_t { patches, filters, reversed_filters, sums };
 
 /// Transforms `count` squares of f32, each element of which is a panel wide. (count, squares, square stride,
 /// row stride, points, stride of a square's points, stride between points)

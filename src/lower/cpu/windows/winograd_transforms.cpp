@@ -43,6 +43,8 @@ Line transform_filter(const Line& x, int side) {
   return result;
 }
 
+Line transform_reversed_filter(const Line& x, int side) { return transform_filter({x[2], x[1], x[0]}, side); }
+
 Line transform_sum(const Line& x, int side) {
   const Value even = x[1] + x[2], odd = x[1] - x[2];
   if (side == 2) return {x[0] + even, odd + x[3]};
@@ -56,11 +58,13 @@ struct Method {
   const char* name;
   Line (*along_line)(const Line&, int);
   bool to_points;
+  int length = 0;  // Of a line, if it is not that of a patch.
 };
 
 // In the order of `Transform`.
-constexpr std::array<Method, 3> methods = {{{"patches", transform_patch, true},
-                                            {"filters", transform_filter, true},
+constexpr std::array<Method, 4> methods = {{{"patches", transform_patch, true},
+                                            {"filters", transform_filter, true, 3},
+                                            {"reversed_filters", transform_reversed_filter, true, 3},
                                             {"sums", transform_sum, false}}};
 
 }  // namespace
@@ -73,7 +77,7 @@ Routine transform_squares(Transform transform, int side, const Target& target) {
     const Value points = builder.buffer(1, float32);
     const Value points_stride = builder.size(3), point_stride = builder.size(4);
     const Tile tile = register_tile(float32, target);
-    const int length = transform == Transform::filters ? 3 : side + 2;
+    const int length = method.length > 0 ? method.length : side + 2;
     builder.loop(count, [&](Value square) {
       builder.loop(0, tile.width(), tile.lanes, [&](Value lane) {
         const auto address = [&](bool of_point, int row, int column) {
