@@ -1,11 +1,13 @@
 """frit on a machine: its first call with an empty cache, and two processes that share the same cores."""
 
 import importlib
+import os
 import statistics
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
+from unittest import mock
 
 from bench.libraries import Frit
 from bench.process import Remote
@@ -47,7 +49,13 @@ class Process:
 
 
 def first_call_seconds(workload: type[Workload], threads: int) -> float:
-    with tempfile.TemporaryDirectory() as cache, Remote(Process, workload, threads, cache) as process:
+    # The allocator is as a user has it. With the other rows' one arena, compiling threads wait for its lock.
+    usual = {name: value for name, value in os.environ.items() if not name.startswith("MALLOC_")}
+    with (
+        mock.patch.dict(os.environ, usual, clear=True),
+        tempfile.TemporaryDirectory() as cache,
+        Remote(Process, workload, threads, cache) as process,
+    ):
         return process.call("call_seconds")
 
 
