@@ -129,12 +129,24 @@ class ShortRowNest {
     });
   }
 
+  // Memory is idle while a block is computed, so each column fetches its share of what these rows will write,
+  // and of what their counterparts in the next block will read.
+  void prefetch_share(const Point& point, Value column) {
+    for (const int number : variant_.transposed) {
+      const Access& access = form_.accesses[number];
+      const Value ahead =
+          builder_.size(access.stride(variant_.row_axis)) * (is_written(number) ? 0 : block_rows);
+      prefetch_lanes(advance(body_.address(access, point), ahead + column * point.lanes), point.lanes);
+    }
+  }
+
   // `body(point, values, slot)` for each column. `values` are `results`, the transposed loads, and what the
   // passes before `pass` kept; `slot` is the place in a tile.
   void for_columns(const Point& point, Value row, int pass, const TermValues& results,
                    const std::function<void(const Point&, TermValues&, Value)>& body) {
     builder_.loop(length_, [&](Value column) {
       const Value slot = column * tile_stride + row;
+      if (pass == std::max(passes_.count() - 1, 0)) prefetch_share(point, column);
       TermValues values = results;
       for (std::size_t i = 0; i < values.size(); ++i) {
         const Term& term = form_.terms[i];
