@@ -80,7 +80,7 @@ std::int64_t i8_loop(int /*thread*/) {
                     [](auto x, auto sum) { return WIDEST(add_epi32)(sum, WIDEST(madd_epi16)(x, x)); });
 }
 
-// The same two instructions in the other order, which some processors spread better over their ports.
+// The same two instructions with the multiplication in the chain, as the probe has them.
 std::int64_t i8_chain_loop(int /*thread*/) {
   return accumulate(WIDEST(set1_epi16)(3), vector_bytes,
                     [](auto x, auto sum) { return WIDEST(add_epi32)(x, WIDEST(madd_epi16)(sum, sum)); });
@@ -145,7 +145,7 @@ double best_rate(const Loop& loop, int threads) {
 void compare(const frit::ThroughputKey& key, const std::vector<Loop>& loops) {
   double own = 0;
   double by_hand = 0;
-  for (int turn = 0; turn < 2; ++turn) {
+  for (int turn = 0; turn < 6; ++turn) {
     own = std::max(own, frit::device_throughput("cpu", {key})[0].per_second());
     for (const Loop& loop : loops) by_hand = std::max(by_hand, best_rate(loop, frit::thread_count()));
   }

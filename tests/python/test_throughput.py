@@ -1,4 +1,4 @@
-"""`device_throughput`. A rate depends on the machine, so these check what is measured and how it is counted."""
+"""`device_throughput`. Rates depend on the machine, so these check what is measured."""
 
 import json
 
