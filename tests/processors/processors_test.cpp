@@ -219,5 +219,20 @@ TEST_P(Processors, ConvolvePoolAndDifferentiate) {
               has_f32_products());
 }
 
+TEST_P(Processors, ConvolveManyChannels) {
+  const auto plain = [](const std::vector<Tensor>& x) { return nn::conv2d(x[0], x[1], {}, {.padding = 1}); };
+  const auto strided = [](const std::vector<Tensor>& x) { return nn::conv2d(x[0], x[1], {}, {.stride = 2}); };
+  EXPECT_THAT(check(gradients_of(plain), {{1, 67, 19, 15}, {128, 67, 3, 3}}, float32, 1e-4),
+              has_f32_products());
+  EXPECT_THAT(check(gradients_of(strided), {{1, 19, 11, 27}, {131, 19, 3, 3}}, float32, 2 * f32_tolerance),
+              has_f32_products());
+}
+
+TEST_P(Processors, PoolManySmallImages) {
+  const auto pool = [](const std::vector<Tensor>& x) { return nn::max_pool2d(x[0], 2); };
+  EXPECT_THAT(check(gradients_of(pool), {{71, 7, 9}}, float64, 0),
+              has("vaddpd[^\n]*zmm", "fadd\tv[0-9]+\\.2d"));
+}
+
 }  // namespace
 }  // namespace frit
