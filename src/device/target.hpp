@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 
 #include "kernel/elements.hpp"
 
@@ -19,10 +20,17 @@ struct Target {
   std::int64_t l2_bytes = 512 << 10;  ///< Likewise.
 
   // Of a GPU.
-  int subgroup_size = 0;
+  int subgroup_size = 0;  ///< 1 if threads cannot exchange values but through shared memory.
+  int max_workgroup = 1024;
   int multiprocessors = 0;
   std::int64_t shared_bytes = 0;  ///< The most that one workgroup may have.
   int compute_capability = 0;     ///< Of an NVIDIA GPU: 90 for 9.0.
+  /// The most bytes of a buffer that one binding reaches. A larger one takes several of `max_buffers`.
+  std::int64_t binding_bytes = std::numeric_limits<std::int64_t>::max();
+  /// The most steps that all of one thread's loops may take together.
+  std::int64_t max_loop_steps = std::numeric_limits<std::int64_t>::max();
+  /// Whether a processor's cores stand in for it, so that threads and barriers are dear and loops cheap.
+  bool is_software = false;
 };
 
 /// This machine's processor.

@@ -76,6 +76,7 @@ class Builder {
   Kernel finish();
 
   // Parameters. Asking twice for one gives the same value. A routine takes them in the order first asked for.
+  Value parameter(const Parameter& parameter);
   Value buffer(int index, DType element) {
     return parameter({ParameterKind::buffer, index, {element, 1, true}});
   }
@@ -134,7 +135,6 @@ class Builder {
     int outermost;  // The depth to which pure instructions may rise from here: that of the nearest branch.
   };
 
-  Value parameter(const Parameter& parameter);
   int depth() const { return static_cast<int>(scopes_.size()) - 1; }
   int depth_of(Value value) const;
   Id define(Instruction instruction, int block);
@@ -216,6 +216,8 @@ Value load_invariant(Value pointer, const Operand& index, int lanes = 1, Value c
 Value gather(Value pointer, Value indices);
 void store(Value pointer, const Operand& index, Value value, Value count = {});
 void prefetch(Value pointer, const Operand& index);
+/// Changes one element, whatever other threads do to it, and gives what it was.
+Value atomic(Atomic how, Value pointer, const Operand& index, const Operand& value);
 /// Whole vectors at a multiple of their size, or of `widest_access` if that is less. A GPU moves other
 /// vectors one element at a time.
 Value load_aligned(Value pointer, const Operand& index, int lanes, bool invariant = false);

@@ -30,6 +30,7 @@ std::vector<bool> find_live(const Kernel& kernel) {
     const Opcode opcode = instruction.opcode;
     if (opcode == Opcode::write) next_write[id] = std::exchange(next_write[instruction.operands[0]], id);
     if (!facts(opcode).has_value && opcode != Opcode::write && opcode != Opcode::branch) mark(id);
+    if (opcode == Opcode::atomic) mark(id);
   }
 
   while (!pending.empty()) {

@@ -14,6 +14,8 @@ namespace frit::kernel {
 struct Features {
   bool f16_conversion = false;   ///< `convert` between f16 and f32.
   bool bf16_conversion = false;  ///< `convert` from f32 to bf16.
+  bool exact_fma = true;         ///< Whether `fma` is sure to round once.
+  bool relaxed_flex32 = false;   ///< Whether flex32 has arithmetic of its own, with less precision.
 };
 
 /// u8 for bool and the 8-bit floats, u16 for the 16-bit floats, f32 for flex32, else `dtype`.

@@ -19,7 +19,7 @@ constexpr std::array opcode_table = {
     pure("select"), pure("convert"), pure("bitcast"),
     pure("splat"), pure("extract"), pure("insert"), pure("shuffle"), pure("any"),
     pure("advance"), pure("scratch"), impure("array"), pure("table"),
-    impure("load"), statement("store"), statement("prefetch"),
+    impure("load"), statement("store"), statement("prefetch"), impure("atomic"),
     impure("variable"), impure("read"), statement("write"),
     pure("thread_index"), impure("shared"), statement("barrier"), impure("subgroup_xor"), impure("subgroup_read"),
     statement("copy_async"), statement("commit_copies"), statement("await_copies"),

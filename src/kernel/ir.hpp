@@ -72,6 +72,8 @@ enum class Opcode : std::uint8_t {
   load,     // (pointer, index[, count]): consecutive elements. Lanes from `count` on are not read, and are 0.
   store,    // (pointer, index, value[, count])
   prefetch,  // (pointer, index), which need not be valid.
+  atomic,    // (pointer, index, value) on a 32-bit integer, by the `Atomic` in `immediate`. Gives what was
+             // there.
   // Variables.
   variable,  // (initial value)
   read,      // (variable)
@@ -103,6 +105,9 @@ enum class Opcode : std::uint8_t {
   branch,  // (bool): `blocks[0]` if true, else `blocks[1]`.
   call,    // `Kernel::routines[immediate]`, on the operands.
 };
+
+/// What an `atomic` does. It orders no other access.
+enum class Atomic : std::uint8_t { add, minimum, maximum, bit_and, bit_or, bit_xor, exchange };
 
 /// In bytes.
 inline constexpr int widest_access = 16;
@@ -177,8 +182,8 @@ std::string to_string(const Kernel& kernel);
 /// Throws an `Error` that names the first instruction to break a rule above.
 void verify(const Kernel& kernel);
 
-/// Drops all that no store, prefetch, barrier or call depends on, save a routine's parameters, and numbers
-/// the rest in program order.
+/// Drops all that no store, atomic, prefetch, barrier or call depends on, save a routine's parameters, and
+/// numbers the rest in program order.
 Kernel remove_dead_code(Kernel kernel);
 
 }  // namespace frit::kernel

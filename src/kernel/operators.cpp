@@ -237,6 +237,13 @@ void prefetch(Value pointer, const Operand& index) {
   pointer.builder().emit(Opcode::prefetch, pointer.type(), {pointer, position});
 }
 
+Value atomic(Atomic how, Value pointer, const Operand& index, const Operand& value) {
+  Builder& builder = pointer.builder();
+  return builder.emit(Opcode::atomic, {pointer.dtype()},
+                      {pointer, to_index(pointer, index), value.as(builder, pointer.dtype())},
+                      static_cast<std::int64_t>(how));
+}
+
 Value load_aligned(Value pointer, const Operand& index, int lanes, bool invariant) {
   const Value position = to_index(pointer, index);
   return pointer.builder().emit(Opcode::load, {pointer.dtype(), lanes}, {pointer, position}, 1, invariant);

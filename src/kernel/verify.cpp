@@ -156,6 +156,9 @@ class Verifier {
         if (instruction.operands.size() < 4)
           return expect_if(is_number(type), "a number", {pointer, index_type, type});
         return expect_if(type.lanes > 1, "a vector", {pointer, index_type, type, index_type});
+      case atomic:
+        return expect_if(type == Type{int32} || type == Type{uint32}, "i32 or u32",
+                         {pointer, index_type, type});
       case variable:
       case read: return expect({type});
       case write: return expect({type, type});

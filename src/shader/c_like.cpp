@@ -136,7 +136,7 @@ std::string Printer::constant(DType dtype, std::int64_t bits) const {
 
 bool Printer::is_written(Id id) const {
   return std::ranges::any_of(kernel_.instructions, [&](const Instruction& store) {
-    if (store.opcode != Opcode::store) return false;
+    if (store.opcode != Opcode::store && store.opcode != Opcode::atomic) return false;
     Id pointer = store.operands[0];
     while (instruction(pointer).opcode == Opcode::advance || instruction(pointer).opcode == Opcode::bitcast) {
       pointer = instruction(pointer).operands[0];
