@@ -46,7 +46,8 @@ std::string_view name(Primitive primitive) {
                                                                  "convolution", "filter_gradient",
                                                                  "max_pool",    "max_unpool",
                                                                  "call",        "bundle",
-                                                                 "loop",        "result"});
+                                                                 "loop",        "custom",
+                                                                 "result"});
   static_assert(names.size() == static_cast<std::size_t>(Primitive::result) + 1);
   return names[static_cast<std::size_t>(primitive)];
 }

@@ -33,7 +33,7 @@ enum class Primitive : std::uint8_t {
   matmul,
   attention,
   attention_backward,
-  // `graph/window.hpp` gives these. Only the CPU has them.
+  // `graph/window.hpp` gives these. Only devices that take kernels have them.
   convolution,
   filter_gradient,
   max_pool,
@@ -42,6 +42,7 @@ enum class Primitive : std::uint8_t {
   call,
   bundle,
   loop,
+  custom,  // A user's kernel.
   result,  // One such output.
 };
 

@@ -11,9 +11,10 @@
 /// | primitive | inputs | result |
 /// |---|---|---|
 /// | `convolution` | images [N, G, C, D, H, W], filters [G, F, C * taps] | [N, G, F, P] |
-/// | `convolution`, transposed | a cotangent [N, G, F, D, H, W], the same filters | [N, G, C, an image's
-/// size] | | `filter_gradient` | images, and a cotangent [N, G, F, P] | [G, F, C * taps] | | `max_pool` |
-/// images [B, D, H, W] | [B, P] | | `max_unpool` | images, and a cotangent [B, P] | [B, D * H * W] |
+/// | transposed | a cotangent [N, G, F, D, H, W], the same filters | [N, G, C, an image's size] |
+/// | `filter_gradient` | images, and a cotangent [N, G, F, P] | [G, F, C * taps] |
+/// | `max_pool` | images [B, D, H, W] | [B, P] |
+/// | `max_unpool` | images, and a cotangent [B, P] | [B, D * H * W] |
 ///
 /// All take floats. The first two give their inputs' accumulator type, which is the same for both.
 /// `max_unpool` adds each element of the cotangent at the place that `max_pool` chooses.
