@@ -71,7 +71,7 @@ def test_each_folder_includes_only_what_it_may_use():
     faults = []
     for file in cpp_files(SOURCES):
         folder = folder_of(file.relative_to(SOURCES))
-        row = BACKENDS if folder.startswith("backends/") else folder
+        row = BACKENDS if folder.startswith("backends/") and folder not in layers else folder
         assert row in layers, f"the table has no row for src/{folder}"
         faults += [
             f"{file.relative_to(ROOT)} includes {header}"

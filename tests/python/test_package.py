@@ -44,7 +44,7 @@ started.wait()
 
 
 def test_every_back_end_in_the_sources_works_or_says_why_not():
-    in_sources = {folder.name for folder in (ROOT / "src/backends").iterdir() if folder.is_dir()}
+    in_sources = {folder.name for folder in (ROOT / "src/backends").iterdir() if folder.is_dir()} - {"common"}
     working = {device.name.split(":")[0] for device in frit.devices()}
     missing = frit.missing_backends()
     assert in_sources <= working | set(missing)

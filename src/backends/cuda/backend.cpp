@@ -1,13 +1,11 @@
 #include <array>
-#include <exception>
 
+#include "backends/common/compile_each.hpp"
 #include "backends/cuda/code.hpp"
 #include "backends/cuda/compiler.hpp"
 #include "backends/cuda/memory.hpp"
 #include "backends/cuda/replay.hpp"
 #include "backends/cuda/transfers.hpp"
-#include "device/resources.hpp"
-#include "device/thread_pool.hpp"
 #include "shader/cuda.hpp"
 
 namespace frit::cuda {
@@ -29,10 +27,11 @@ device::Target read_target(int device) {
 
 /// What a GPU needs once it is used. A context takes hundreds of megabytes, so listing devices makes none.
 struct Session {
-  Session(int device, const std::string& name) : context(device), memory(context, name), transfers(context) {}
+  Session(int device, const std::string& name)
+      : context(device), memory(name, memory_source(context)), transfers(context) {}
 
   Context context;
-  MemoryPool memory;
+  device::MemoryPool memory;
   Transfers transfers;
 };
 
@@ -82,22 +81,11 @@ class CudaBackend final : public device::KernelBackend {
 
   std::vector<std::shared_ptr<const device::CompiledKernel>> compile(
       std::span<const kernel::Kernel> kernels) override {
-    std::vector<std::string> cubins(kernels.size());
-    std::vector<std::exception_ptr> errors(kernels.size());
-    device::parallel_for(std::ssize(kernels), device::usable_cores(), [&](std::int64_t i, int) {
-      try {
-        cubins[i] = compiler_.compile(shader::print(shader::cuda_dialect(), kernels.subspan(i, 1)),
-                                      target_.compute_capability);
-      } catch (...) {
-        errors[i] = std::current_exception();
-      }
+    const Context& context = session().context;
+    return device::compile_each(kernels, [&](const kernel::Kernel& kernel) {
+      const std::string source = shader::print(shader::cuda_dialect(), {&kernel, 1});
+      return std::make_shared<Code>(context, kernel, compiler_.compile(source, target_.compute_capability));
     });
-    std::vector<std::shared_ptr<const device::CompiledKernel>> codes;
-    for (std::size_t i = 0; i < kernels.size(); ++i) {
-      if (errors[i]) std::rethrow_exception(errors[i]);
-      codes.push_back(std::make_shared<Code>(session().context, kernels[i], cubins[i]));
-    }
-    return codes;
   }
 
   void prepare(device::CommandList& list) override {

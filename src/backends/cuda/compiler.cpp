@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "backends/cuda/shared_library.hpp"
+#include "backends/cuda/driver.hpp"
 #include "device/counters.hpp"
 #include "device/disk_cache.hpp"
 
@@ -20,7 +20,7 @@ constexpr int oldest_major = 12;
 // Each function gives 0 for success.
 struct Nvrtc {
   void* library;
-  Symbol find(const char* name) const { return {library, name}; }
+  device::Symbol find(const char* name) const { return {library, name, oldest_release}; }
 
   // clang-format off
   int (*version)(int*, int*) = find("nvrtcVersion");

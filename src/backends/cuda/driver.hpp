@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <string_view>
 
-#include "backends/cuda/shared_library.hpp"
+#include "backends/common/shared_library.hpp"
 
 /// The part of CUDA's driver API that frit uses. It is declared here so that building needs no toolkit.
 namespace frit::cuda {
+
+inline constexpr std::string_view oldest_release = "CUDA 12.1";
 
 enum class Status : int { success = 0, out_of_memory = 2, not_ready = 600 };  // NOLINT(performance-enum-size)
 
@@ -41,7 +43,7 @@ struct KernelCall {
 
 struct Driver {
   void* library;
-  Symbol find(const char* name) const { return {library, name}; }
+  device::Symbol find(const char* name) const { return {library, name, oldest_release}; }
 
   // clang-format off
   Status (*initialize)(unsigned) = find("cuInit");
