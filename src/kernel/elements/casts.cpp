@@ -21,16 +21,18 @@ Value saturate_to_integer(Value value, DType to) {
   return spare_digits >= 0 ? integer : select(value >= limit, ~std::uint64_t{0} >> (64 - digits), integer);
 }
 
-/// A 32-bit or 64-bit integer as the float of its size, rounded to odd a few bits short of the float's
-/// precision.
+/// A 32-bit or 64-bit integer as an f32, rounded to odd at 10 to 24 bits if it has more.
 Value integer_to_odd_float(Value value) {
-  const DType real = value.dtype().size_in_bits() == 32 ? float32 : float64;
-  const int digits = real.facts().digits;
-  const std::int64_t low_mask = (std::int64_t{1} << (real.size_in_bits() - digits)) - 1;
+  constexpr int digits = 24;
+  constexpr int step = 14;
+  const Value magnitude = abs(convert(value, float32));
+  Value low_mask = value.builder().constant(value.dtype(), 0);
+  for (int bits = digits; bits < value.dtype().size_in_bits(); bits += step) {
+    const std::int64_t mask = (std::int64_t{1} << (bits + step - digits)) - 1;
+    low_mask = select(magnitude < std::ldexp(1.0, bits), low_mask, mask);
+  }
   // The sum carries into the lowest bit that is kept if any bit below it is set.
-  const Value odd = (value | ((value & low_mask) + low_mask)) & ~low_mask;
-  const Value nearest = convert(value, real);
-  return select(abs(nearest) < std::ldexp(1.0, digits), nearest, convert(odd, real));
+  return convert((value | ((value & low_mask) + low_mask)) & ~low_mask, float32);
 }
 
 /// An f32 that rounds to the same value of `to` as `value` does.
