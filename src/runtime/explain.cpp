@@ -54,8 +54,8 @@ std::string explain(std::span<const graph::Value> values, std::string_view langu
   for (const Device device : devices) {
     device::KernelBackend* backend = backend_for(device, language);
     const device::Target& target = backend != nullptr ? backend->target() : usual;
-    const schedule::Schedule schedule =
-        schedule::make_schedule(pending_program(values, device), {settings.fuse, target.max_buffers});
+    const schedule::Schedule schedule = schedule::make_schedule(
+        pending_program(values, device), schedule::FusionLimits::of(target, settings.fuse));
     for (const schedule::Stage& stage : schedule.stages) {
       const std::vector<lower::KernelLaunch> launches =
           backend != nullptr ? tuning::lower_tuned(*backend, stage.fusion, settings.threads).launches

@@ -39,7 +39,7 @@ Plan::Plan(device::Backend& backend, graph::Program program, const PlanSettings&
   }
   if (kernel_backend_ == nullptr || has_loops_) return;
   const Stopwatch stopwatch;
-  limits_ = {settings.fuse, kernel_backend_->target().max_buffers};
+  limits_ = schedule::FusionLimits::of(kernel_backend_->target(), settings.fuse);
   schedule_ = schedule::make_schedule(program_, limits_);
   commands_ = make_commands(*kernel_backend_, schedule_, settings.threads);
   schedule_.stages = {};

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "device/target.hpp"
 #include "graph/program.hpp"
 #include "lower/fusion.hpp"
 
@@ -11,6 +12,10 @@ namespace frit::schedule {
 struct FusionLimits {
   bool fuse = true;
   int max_buffers = 64;
+  /// If above 0, `max_buffers` is a device's hard limit on bindings, of which each reaches this many bytes.
+  std::int64_t binding_bytes = 0;
+
+  static FusionLimits of(const device::Target& target, bool fuse);
 };
 
 /// A fusion, and what its buffers and scalars are.

@@ -121,7 +121,10 @@ Value rank_among(Value keys, Value first, Value count, Value bits, Value key, Va
 
 Sorted add_sort(Lowering& lowering, const Target& target, const Vectors& vectors, const KeySort& sort) {
   const std::int64_t count = sort.rows * sort.length;
+  const int slot_bytes = std::max(sort.key.size_in_bytes(), 4) + vectors.addressing.index.size_in_bytes();
   std::int64_t run = std::min(ceil_power_of_two(sort.length), largest_tile);
+  while (run > smallest_tile && (run / 2 > target.max_workgroup || run * slot_bytes > target.shared_bytes))
+    run /= 2;
   const auto sizes = [&] {
     return nest_sizes(sort.units,
                       {sort.rows, sort.length, std::countr_zero(static_cast<std::uint64_t>(run))});

@@ -16,6 +16,7 @@ namespace frit::lower::gpu {
 using kernel::Operand;
 using kernel::Variable;
 
+/// Every GPU that frit runs on allows this many threads.
 inline constexpr int usual_workgroup = 256;
 
 constexpr std::int64_t ceil_power_of_two(std::int64_t a) {

@@ -13,8 +13,6 @@ namespace {
 
 constexpr int largest_workgroup = 1024;
 
-Combination total_of(const Term& term) { return {term.op, total_type(term.op, term.dtype)}; }
-
 class ReductionNest : TeamNest {
  public:
   ReductionNest(const Form& form, const Target& target, const Teams& teams, bool in_registers)
@@ -56,6 +54,8 @@ class ReductionNest : TeamNest {
   void for_steps(const std::function<void(Value, Step)>& visit) {
     builder.loop(begin + member, end, teams.step(), [&](Value first) { visit(first, step_from(first)); }, 1);
   }
+
+  Combination total_of(const Term& term) const { return totalling(target, term.op, term.dtype); }
 
   // One step is combined in the term's own type, and steps are totalled in a type that loses less.
   static Combination step_of(const Term& term) { return {term.op, kernel::register_type(term.dtype)}; }
@@ -160,9 +160,15 @@ Teams choose_teams(const Form& form, const Target& target, const RowShape& shape
   } else {
     members = std::min<std::int64_t>(members, most_column_members(shape));
   }
-  return make_teams(
-      form, target, shape, members,
-      static_cast<int>(std::min<std::int64_t>(ceil_divide(shape.length, members), most_unroll)));
+  int shared_bytes = 0;
+  for (const Term& term : form.terms) {
+    if (term.kind == Term::Kind::reduce)
+      shared_bytes += std::max(4, totalling(target, term.op, term.dtype).dtype.size_in_bytes());
+  }
+  Teams teams = make_teams(form, target, shape, std::max<std::int64_t>(members, 1), 1, shared_bytes);
+  teams.unroll =
+      static_cast<int>(std::min<std::int64_t>(ceil_divide(shape.length, teams.members), most_unroll));
+  return teams;
 }
 
 }  // namespace
@@ -191,7 +197,7 @@ Lowering lower_reduction(const Fusion& fusion, const Target& target) {
   for (const Term& term : form.terms) {
     if (!teams.split || term.kind != Term::Kind::reduce) continue;
     lowering.temporaries.push_back(chunks.count * fusion.parallel_points() *
-                                   total_of(term).dtype.size_in_bytes());
+                                   totalling(target, term.op, term.dtype).dtype.size_in_bytes());
   }
   return lowering;
 }

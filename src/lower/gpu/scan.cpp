@@ -5,14 +5,13 @@
 
 #include "frit/detail/message.hpp"
 #include "lower/gpu/team.hpp"
-#include "lower/passes.hpp"
 
 namespace frit::lower::gpu {
 namespace {
 
-Combination carry_of(const Form& form) {
+Combination carry_of(const Form& form, const Target& target) {
   const Store& store = form.stores[0];
-  return {store.op, total_type(store.op, form.terms[store.term].dtype)};
+  return totalling(target, store.op, form.terms[store.term].dtype);
 }
 
 class ScanNest : TeamNest {
@@ -20,7 +19,7 @@ class ScanNest : TeamNest {
   ScanNest(const Form& form, const Target& target, const Teams& teams)
       : TeamNest(form, target, teams),
         term_(form.stores[0].term),
-        wide_(carry_of(form)),
+        wide_(carry_of(form, target)),
         how_{wide_.op, kernel::register_type(form.terms[term_].dtype)} {}
 
   kernel::Kernel emit_totals() {
@@ -90,7 +89,8 @@ Lowering lower_scan(const Fusion& fusion, const Target& target) {
   const std::int64_t members =
       std::min<std::int64_t>(ceil_power_of_two(ceil_divide(shape.length, unroll)),
                              form.along_reduced ? usual_workgroup : most_column_members(shape));
-  Teams teams = make_teams(form, target, shape, members, unroll);
+  const int total_bytes = carry_of(form, target).dtype.size_in_bytes();
+  Teams teams = make_teams(form, target, shape, members, unroll, std::max(total_bytes, 4));
   const Chunks chunks(target, shape, teams, true);
   teams.split = chunks.count > 1;
 
@@ -103,7 +103,7 @@ Lowering lower_scan(const Fusion& fusion, const Target& target) {
   };
   if (teams.split) {
     add_launch("scan totals", &ScanNest::emit_totals);
-    lowering.temporaries = {chunks.count * fusion.parallel_points() * carry_of(form).dtype.size_in_bytes()};
+    lowering.temporaries = {chunks.count * fusion.parallel_points() * total_bytes};
   }
   add_launch("scan", &ScanNest::emit_scan);
   return lowering;

@@ -1,6 +1,7 @@
 // Stores at computed indices, whose repeats must take effect in order. Where rows are short or plentiful, one
 // thread walks each. Otherwise the indices are sorted, and one thread applies each run of equal ones. Neither
-// needs an atomic, so every run gives the same bits.
+// needs an atomic, so every run gives the same bits. Where a driver limits a thread's steps, each launch
+// takes one span of the sorted row.
 
 #include <algorithm>
 #include <bit>
@@ -13,7 +14,7 @@ namespace {
 
 constexpr DType key_type = uint64;
 
-enum Size : std::uint8_t { row_count, row_length, length_bits };
+enum Size : std::uint8_t { row_count, row_length, length_bits, span_start, span_length };
 
 // For each parallel axis, whether the index changes along it.
 std::vector<bool> axes_of_index(const Form& form) {
@@ -68,7 +69,7 @@ void apply_run(Nest& nest, Sorted sorted, const Point& row, Value rank) {
   const Value keys = nest.temporary(sorted.keys, key_type);
   const Value here = first_key(nest, row) + rank;
   const Value key = load(keys, here);
-  const Value later = nest.size(row_length) - rank - 1;
+  const Value later = nest.size(span_start) + nest.size(span_length) - rank - 1;
   const auto apply = [&](Value at) {
     TermValues values = nest.body.no_values();
     values[store.index] = convert(key, int64);
@@ -77,7 +78,7 @@ void apply_run(Nest& nest, Sorted sorted, const Point& row, Value rank) {
   };
   const Value is_last = (later == 0) | (load(keys, here + min(later, 1)) != key);
   if (store.mode == Store::Mode::set) return builder.branch(is_last, [&] { apply(here); });
-  builder.branch((rank == 0) | (load(keys, here - min(rank, 1)) != key), [&] {
+  builder.branch((rank == nest.size(span_start)) | (load(keys, here - min(rank, 1)) != key), [&] {
     const Variable count(nest.index(1));
     builder.branch(~is_last, [&] {
       count.set(
@@ -90,11 +91,11 @@ void apply_run(Nest& nest, Sorted sorted, const Point& row, Value rank) {
 kernel::Kernel emit_runs(Nest nest, Sorted sorted) {
   const Value position = nest.global_thread();
   const Value rows = nest.size(row_count);
-  const Value length = nest.size(row_length);
+  const Value length = nest.size(span_length);
   nest.builder.branch(position < rows * length, [&] {
     const bool along_row = nest.form.along_reduced;
     apply_run(nest, sorted, nest.at_parallel(along_row ? position / length : position % rows),
-              along_row ? position % length : position / rows);
+              nest.size(span_start) + (along_row ? position % length : position / rows));
   });
   return nest.builder.finish();
 }
@@ -110,13 +111,18 @@ Lowering lower_scatter(const Fusion& fusion, const Target& target) {
   vectors.addressing.index = scalars.addressing.index;
   const std::int64_t rows = fusion.parallel_points() / vectors.lanes;
   const std::int64_t length = fusion.reduced_points();
-  const std::vector<std::int64_t> sizes =
-      nest_sizes(count_units(fusion, vectors),
-                 {rows, length, static_cast<int>(std::bit_width(static_cast<std::uint64_t>(length)))});
-  if (length <= short_row || 4 * rows >= resident_threads(target)) {
+  const std::int64_t longest_span = target.max_loop_steps / 2;
+  const auto sizes = [&](std::int64_t start, std::int64_t span) {
+    return nest_sizes(
+        count_units(fusion, vectors),
+        {rows, length, static_cast<int>(std::bit_width(static_cast<std::uint64_t>(length))), start, span});
+  };
+  // A processor's core walks a row faster than it sorts one.
+  if (length <= short_row ||
+      ((target.is_software || 4 * rows >= resident_threads(target)) && length <= longest_span)) {
     return {{{"scatter" + to_string(vectors),
               [=, &target](const Form& form) { return emit_walk({form, target, vectors, usual_workgroup}); },
-              sizes, ceil_divide(rows, usual_workgroup)}}};
+              sizes(0, length), ceil_divide(rows, usual_workgroup)}}};
   }
 
   // Rows that have the same indices are sorted once.
@@ -127,10 +133,14 @@ Lowering lower_scatter(const Fusion& fusion, const Target& target) {
   }
   Lowering lowering;
   const Sorted sorted = add_sort(lowering, target, scalars, sort);
-  lowering.launches.push_back(
-      {detail::text("scatter runs ", sorted.keys, to_string(vectors)),
-       [=, &target](const Form& form) { return emit_runs({form, target, vectors, usual_workgroup}, sorted); },
-       sizes, ceil_divide(rows * length, usual_workgroup)});
+  for (std::int64_t start = 0, span = 0; start < length; start += span) {
+    span = std::min(length - start, longest_span);
+    lowering.launches.push_back({detail::text("scatter runs ", sorted.keys, to_string(vectors)),
+                                 [=, &target](const Form& form) {
+                                   return emit_runs({form, target, vectors, usual_workgroup}, sorted);
+                                 },
+                                 sizes(start, span), ceil_divide(rows * span, usual_workgroup)});
+  }
   return lowering;
 }
 

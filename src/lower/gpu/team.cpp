@@ -4,11 +4,16 @@
 #include <bit>
 
 #include "frit/detail/message.hpp"
+#include "lower/passes.hpp"
 
 namespace frit::lower::gpu {
 namespace {
 
 enum Size : std::uint8_t { row_count, row_length, tile_count, chunks_in_row, chunk_length };
+
+int members_in_subgroup(const Form& form, const Target& target, const Teams& teams) {
+  return std::clamp(target.subgroup_size / (form.along_reduced ? 1 : teams.rows), 1, teams.members);
+}
 
 }  // namespace
 
@@ -25,10 +30,30 @@ RowShape::RowShape(const Fusion& fusion) : rows(fusion.parallel_points()), lengt
 }
 
 Teams make_teams(const Form& form, const Target& target, const RowShape& shape, std::int64_t members,
-                 int unroll) {
-  const bool is_alone = form.along_reduced && members > target.subgroup_size;
-  return {shape.vectors, is_alone ? 1 : usual_workgroup / static_cast<int>(members),
-          static_cast<int>(members), unroll};
+                 int unroll, int shared_bytes) {
+  // Each member reads the total of every subgroup in its team.
+  constexpr int most_subgroups = 32, least_threads = 32;
+  members = std::min<std::int64_t>(
+      {members, target.max_workgroup, std::int64_t{most_subgroups} * target.subgroup_size});
+  // Where barriers are dear, threads share a row only if they would otherwise be idle.
+  if (target.is_software)
+    members = std::min(members, ceil_divide(usual_workgroup, ceil_power_of_two(shape.rows)));
+  members = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(members)));
+  const bool is_alone = form.along_reduced && members > least_threads;
+  Teams teams{shape.vectors, is_alone ? 1 : usual_workgroup / static_cast<int>(members),
+              static_cast<int>(members), unroll};
+  const auto bytes = [&] {
+    const int subgroups = teams.members / members_in_subgroup(form, target, teams);
+    const int lanes = form.along_reduced ? 1 : shape.vectors.lanes;
+    return subgroups == 1 ? 0 : std::int64_t{subgroups} * teams.rows * lanes * shared_bytes;
+  };
+  while (2 * bytes() > target.shared_bytes)
+    (teams.rows > 1 && teams.rows * teams.members > least_threads ? teams.rows : teams.members) /= 2;
+  return teams;
+}
+
+Combination totalling(const Target& target, ScalarOp op, DType dtype) {
+  return {op, target.compute_capability > 0 ? total_type(op, dtype) : kernel::register_type(dtype)};
 }
 
 int most_column_members(const RowShape& shape) {
@@ -43,6 +68,9 @@ Chunks::Chunks(const Target& target, const RowShape& shape, const Teams& teams, 
   const std::int64_t wanted = resident_threads(target) / (std::int64_t{teams.rows} * teams.members) / tiles;
   count = wanted < 4 || steps <= least_steps ? 1 : std::min(wanted, steps / 2);
   while (each_reads_all && count > 1 && count * count > shape.length) count /= 2;
+  // Short chunks bound the error of totals in f32, and the steps that a driver may count.
+  constexpr int most_narrow_steps = 256;
+  if (target.compute_capability == 0) count = std::max(count, ceil_divide(steps, most_narrow_steps));
   length = ceil_divide(steps, count) * teams.step();
   count = ceil_divide(shape.length, length);
 }
@@ -56,7 +84,7 @@ TeamNest::TeamNest(const Form& form, const Target& target, const Teams& teams)
     : Nest(form, target, teams.vectors, teams.rows * teams.members),
       teams(teams),
       stride_(form.along_reduced ? 1 : teams.rows),
-      per_subgroup_(std::clamp(target.subgroup_size / stride_, 1, teams.members)),
+      per_subgroup_(members_in_subgroup(form, target, teams)),
       subgroups_(teams.members / per_subgroup_) {
   chunk = teams.split ? task() / size(tile_count) : index(0);
   chunk_count = teams.split ? size(chunks_in_row) : index(1);

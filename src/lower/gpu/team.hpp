@@ -29,10 +29,11 @@ struct RowShape {
   std::int64_t rows, length;
 };
 
-/// Teams of `members` in a workgroup of the usual size, or of one team if it is larger than a subgroup and
-/// its threads are neighbours.
+/// Teams of up to `members` in a workgroup of the usual size, or one team if it is large and its threads are
+/// neighbours. They are smaller if the target's limits, or the `shared_bytes` of one lane's totals, ask for
+/// it.
 Teams make_teams(const Form& form, const Target& target, const RowShape& shape, std::int64_t members,
-                 int unroll);
+                 int unroll, int shared_bytes);
 
 /// The most members that teams can have whose rows are neighbours in memory.
 int most_column_members(const RowShape& shape);
@@ -55,6 +56,9 @@ struct Combination {
   ScalarOp op;
   DType dtype;
 };
+
+/// What steps are totalled in. Only NVIDIA's targets have f64 for that; on others chunks are kept short.
+Combination totalling(const Target& target, ScalarOp op, DType dtype);
 
 class TeamNest : public Nest {
  public:

@@ -107,8 +107,9 @@ Offer choose_offer(const Matmul& matmul, std::vector<Offer> offers) {
 void add_launches(Matmul& matmul, LaunchPlan& plan, const Cut& cut, int most_lanes,
                   const std::function<void(const BlockVariant&, std::int64_t)>& add_blocks) {
   const Fusion& fusion = matmul.fusion;
-  const std::int64_t part_depth =
-      round_up(std::min(ceil_divide(matmul.depth(), cut.parts), deepest_part), cut.step);
+  const std::int64_t part_depth = round_up(
+      std::min({ceil_divide(matmul.depth(), cut.parts), deepest_part, matmul.target.max_loop_steps / 2}),
+      cut.step);
   const std::int64_t parts = ceil_divide(matmul.depth(), part_depth);
   const std::int64_t points = fusion.parallel_points();
   const BlockVariant variant{

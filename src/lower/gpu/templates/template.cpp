@@ -106,11 +106,13 @@ void Template::finish(Value row, Value column, Value sums) {
 }
 
 void Template::finish_block(const ResultBlock& block, const std::vector<Run>& runs, Value room) {
-  const DType staged = block.partial ? wide_ : kernel::memory_type(form_.heavy->dtype);
+  // Only CUDA's shared memory is sure to hold elements of another type than it was declared with.
+  const bool stays_wide = block.partial || target_.compute_capability == 0;
+  const DType staged = stays_wide ? wide_ : kernel::memory_type(form_.heavy->dtype);
   const int stride = staging_stride(block.width, staged);
   room = bitcast(room, staged);
   for (const Run& run : runs) {
-    const Value stored = block.partial ? run.sums : narrow(run.sums);
+    const Value stored = stays_wide ? run.sums : narrow(run.sums);
     store_aligned(bitcast(advance(room, run.row * stride + run.column), stored.dtype()), 0, stored);
   }
   builder_.barrier();
@@ -131,8 +133,9 @@ void Template::finish_block(const ResultBlock& block, const std::vector<Run>& ru
     for (int i = 0; i < at_once; ++i) {
       builder_.branch(first + i * down < block.rows, [&] {
         const Value stored = load_aligned(room, (first + i * down) * stride + column, lanes);
-        block.partial ? store_aligned(block.partial, result_row(i) * result_columns() + result_column, stored)
-                      : write(point(result_row(i), result_column), stored, loaded[i]);
+        block.partial
+            ? store_aligned(block.partial, result_row(i) * result_columns() + result_column, stored)
+            : write(point(result_row(i), result_column), stays_wide ? narrow(stored) : stored, loaded[i]);
       });
     }
   };

@@ -19,11 +19,16 @@ struct Layout {
   Reading broad;
   bool thin_in_vectors;
   int slices;
+  int subgroup;
 
   int depth_lanes() const { return broad.along_depth ? broad.lanes : 1; }
   int line_lanes() const { return broad.along_depth ? 1 : broad.lanes; }
   int across() const { return threads / slices; }
   int lines() const { return across() * line_lanes(); }
+  // The slices that one subgroup adds up by itself.
+  int together() const {
+    return broad.along_depth ? std::min(slices, subgroup) : std::max(1, subgroup / across());
+  }
   int step() const { return slices * depth_lanes() * loads_in_flight; }
 };
 
@@ -98,14 +103,14 @@ class ThinMatmul : BlockTemplate {
   // First within each subgroup, and then through shared memory.
   void combine_slices() {
     const bool along_depth = layout_.broad.along_depth;
-    const int together = along_depth ? std::min(layout_.slices, subgroup) : subgroup / layout_.across();
+    const int together = layout_.together();
     const int groups = layout_.slices / together;
     const int results = layout_.few * layout_.lines();
     const Value room = builder_.shared(wide_, std::int64_t{groups} * results);
     const Value place = advance(room, slice_ / together * results + line_);
     for (int row = 0; row < layout_.few; ++row) {
       const Value sum = along_depth ? sum_threads(sums_[row].get(), 1, together)
-                                    : sum_threads(sums_[row].get(), layout_.across(), subgroup);
+                                    : sum_threads(sums_[row].get(), layout_.across(), layout_.subgroup);
       builder_.branch(slice_ % together == 0, [&] { store_aligned(place, row * layout_.lines(), sum); });
     }
     builder_.barrier();
@@ -138,20 +143,27 @@ void plan_thin_matmul(Matmul& matmul) {
   const bool thin_is_a = matmul.rows() <= matmul.columns();
   const Strided& thin = thin_is_a ? matmul.a : matmul.b;
   const Strided& broad = thin_is_a ? matmul.b : matmul.a;
-  const int lanes =
-      std::min(kernel::widest_access / broad.dtype.size_in_bytes(), 32 / matmul.wide().size_in_bytes());
-  Layout layout{thin_is_a, static_cast<int>(std::bit_ceil(static_cast<unsigned>(thin.extent(-2)))),
-                Reading::of(broad, lanes)};
+  const auto few = static_cast<int>(std::bit_ceil(static_cast<unsigned>(thin.extent(-2))));
+  const int sum_bytes = matmul.wide().size_in_bytes();
+  int lanes = std::min(kernel::widest_access / broad.dtype.size_in_bytes(), 32 / sum_bytes);
+  // At worst every thread's sums pass through shared memory.
+  while (lanes > 1 && !broad.runs_along_last() &&
+         std::int64_t{threads} * lanes * few * sum_bytes > matmul.target.shared_bytes)
+    lanes /= 2;
+  Layout layout{thin_is_a, few, Reading::of(broad, lanes)};
+  layout.subgroup = std::min(matmul.target.subgroup_size, 32);
   layout.thin_in_vectors = layout.broad.along_depth && thin.usable_lanes(-1, lanes) > 1;
 
   // More slices make more workgroups, while a subgroup's loads must still fill whole sectors of memory.
   const bool along_depth = layout.broad.along_depth;
-  const int most_slices = along_depth ? threads : layout.broad.lanes > 1 ? threads / 2 : threads / 16;
+  const int most_slices = std::min(32 * layout.subgroup, along_depth              ? threads
+                                                         : layout.broad.lanes > 1 ? threads / 2
+                                                                                  : threads / 16);
   const auto blocks = [&] { return matmul.batches() * ceil_divide(broad.extent(-2), layout.lines()); };
   const std::int64_t wanted = std::int64_t{2} * matmul.target.multiprocessors;
   layout.slices = along_depth || layout.broad.lanes == 1 ? 8 : 16;
   while (layout.slices < most_slices && layout.step() < matmul.depth() &&
-         (blocks() < wanted || (along_depth && layout.slices < subgroup))) {
+         (blocks() < wanted || (along_depth && layout.slices < 32))) {
     layout.slices *= 2;
   }
 
