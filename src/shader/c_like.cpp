@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "frit/detail/message.hpp"
+#include "shader/bindings.hpp"
 
 namespace frit::shader {
 namespace {
@@ -103,7 +104,7 @@ Printer::Printer(const Dialect& dialect, const kernel::Kernel& kernel)
 std::string Printer::print(std::string_view symbol) {
   dialect_.open(*this, symbol);
   print_block(0);
-  line("}");
+  line(dialect_.close);
   return std::move(text_);
 }
 
@@ -137,10 +138,7 @@ std::string Printer::constant(DType dtype, std::int64_t bits) const {
 bool Printer::is_written(Id id) const {
   return std::ranges::any_of(kernel_.instructions, [&](const Instruction& store) {
     if (store.opcode != Opcode::store && store.opcode != Opcode::atomic) return false;
-    Id pointer = store.operands[0];
-    while (instruction(pointer).opcode == Opcode::advance || instruction(pointer).opcode == Opcode::bitcast) {
-      pointer = instruction(pointer).operands[0];
-    }
+    const Id pointer = array_of(kernel_, store.operands[0]);
     const Opcode source = instruction(pointer).opcode;
     return pointer == id || source == Opcode::select || source == Opcode::read;
   });
