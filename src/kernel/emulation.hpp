@@ -2,8 +2,8 @@
 
 #include "kernel/ir.hpp"
 
-/// Passes that take out of a GPU kernel the integer types that its language lacks. They may drop, reorder and
-/// add parameters, so a launch finds each argument by its kind and index.
+/// Passes that take out of a GPU kernel the integer types that its language lacks. They may drop and
+/// reorder parameters, so a launch finds each argument by its kind and index.
 namespace frit::kernel {
 
 /// Makes each 64-bit integer two u32, of which the low one comes first in memory. A scalar or size parameter
@@ -17,8 +17,7 @@ Kernel emulate_wide_integers(const Kernel& kernel);
 /// Keeps each 8- and 16-bit integer in an i32 or a u32, and packs their arrays in u32 words. A store of less
 /// than a word is two atomics, so that it leaves its neighbours to other threads.
 ///
-/// A scalar parameter becomes a u32. A buffer becomes two parameters of its kind and index: a pointer to the
-/// word that holds its first element, and an i32 that says at which byte of that word the element starts.
+/// A scalar parameter becomes a u32. A buffer must start at a word, as it does after `shader::bind_arrays`.
 Kernel emulate_small_integers(const Kernel& kernel);
 
 }  // namespace frit::kernel

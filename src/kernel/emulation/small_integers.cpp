@@ -126,11 +126,7 @@ class SmallIntegers final : public Rewriter {
     const Type words{uint32, 1, true};
     offsets_[id] = builder_.constant(int32, 0);
     switch (it.opcode) {
-      case Opcode::parameter: {
-        const int buffer = old_.parameters[it.immediate].index;
-        offsets_[id] = builder_.parameter({ParameterKind::buffer, buffer, {int32}}) >> log2_size(dtype);
-        return bind(id, builder_.buffer(buffer, uint32));
-      }
+      case Opcode::parameter: return bind(id, builder_.buffer(old_.parameters[it.immediate].index, uint32));
       case Opcode::array:
       case Opcode::shared:
         return bind(id, builder_.emit(it.opcode, words, {}, (it.immediate * dtype.size_in_bytes() + 3) / 4));
