@@ -70,15 +70,6 @@ void for_vectors(Builder& builder, const Operand& begin, const Operand& end, Vec
                [&](Value index) { body(index, vectors.lanes, min(last - index, vectors.lanes)); });
 }
 
-std::vector<Value> unflatten(Value position, const std::vector<Value>& extents) {
-  std::vector<Value> indices(extents.size(), position);
-  for (std::size_t axis = extents.size(); axis-- > 1;) {
-    indices[axis - 1] = indices[axis] / extents[axis];
-    indices[axis] = indices[axis] - indices[axis - 1] * extents[axis];
-  }
-  return indices;
-}
-
 void for_positions(Builder& builder, const std::vector<Value>& extents, const Operand& first,
                    const Operand& last, const std::function<void(Value, const std::vector<Value>&)>& body) {
   if (extents.size() < 2) {
@@ -102,12 +93,6 @@ void for_positions(Builder& builder, const std::vector<Value>& extents, const Op
   });
 }
 
-std::vector<Value> extents(Builder& builder, int first, int last) {
-  std::vector<Value> result;
-  for (int axis = first; axis < last; ++axis) result.push_back(builder.size(axis));
-  return result;
-}
-
 void prefetch_lanes(Value first, int lanes) {
   constexpr int line_bytes = 64;
   for (int lane = 0; lane < lanes; lane += line_bytes / first.dtype().size_in_bytes()) prefetch(first, lane);
@@ -125,11 +110,6 @@ void fetch_ahead(const Form& form, const Body& body, const Point& point, int axi
     }
     prefetch_lanes(first, point.lanes);
   }
-}
-
-Point place(Point point, int first_axis, const std::vector<Value>& indices) {
-  std::ranges::copy(indices, point.indices.begin() + first_axis);
-  return point;
 }
 
 }  // namespace frit::lower::cpu

@@ -5,7 +5,7 @@
 
 #include "device/target.hpp"
 #include "lower/arithmetic.hpp"
-#include "lower/body.hpp"
+#include "lower/indexing.hpp"
 
 namespace frit::lower::cpu {
 
@@ -33,19 +33,10 @@ Vectors choose_vectors(const Form& form, const Target& target);
 void for_vectors(Builder& builder, const Operand& begin, const Operand& end, Vectors vectors,
                  const std::function<void(Value, int, Value)>& body);
 
-/// The indices of row-major `position` within `extents`.
-std::vector<Value> unflatten(Value position, const std::vector<Value>& extents);
-
 /// Runs `body(position, indices)` for the row-major positions [`first`, `last`), and divides only at the
 /// start.
 void for_positions(Builder& builder, const std::vector<Value>& extents, const Operand& first,
                    const Operand& last, const std::function<void(Value, const std::vector<Value>&)>& body);
-
-/// The extents of the axes from `first` up to `last`.
-std::vector<Value> extents(Builder& builder, int first, int last);
-
-/// `point` with `indices` for the axes from `first_axis` on.
-Point place(Point point, int first_axis, const std::vector<Value>& indices);
 
 /// For each term, whether it changes along `axis`.
 std::vector<bool> varies_along(const Form& form, int axis);

@@ -9,11 +9,6 @@
 
 namespace frit::lower::cpu {
 
-DType product_type(DType result) {
-  if (result.is_float()) return kernel::register_type(result);
-  return result.size_in_bytes() <= 4 ? int32 : int64;
-}
-
 Tile register_tile(DType wide, const Target& target) {
   // Six rows of accumulators, a row of b and an element of a fill the registers.
   constexpr int rows = 6;

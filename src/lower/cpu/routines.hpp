@@ -10,9 +10,6 @@ namespace frit::lower::cpu {
 
 using Routine = std::shared_ptr<const kernel::Kernel>;
 
-/// What products of this result type are summed in.
-DType product_type(DType result);
-
 /// As the wide type of `pack_panels` and `multiply_panels`: two consecutive depths share an i32, whose two
 /// products are one instruction. `multiply_panels` counts the depth in these words.
 inline constexpr DType pairs = int16;

@@ -6,20 +6,6 @@
 
 namespace frit::lower::cpu {
 
-std::vector<Value> OperandView::outer_extents(int skipped) const {
-  std::vector<Value> result;
-  for (int axis = 0; axis < access_.rank() - skipped; ++axis) result.push_back(extent(axis));
-  return result;
-}
-
-Value OperandView::at(const std::vector<Value>& indices) const {
-  Value pointer = first_;
-  for (int axis = 0; axis < static_cast<int>(indices.size()); ++axis) {
-    pointer = advance(pointer, indices[axis] * stride(axis));
-  }
-  return pointer;
-}
-
 Template::Template(const Form& form, const Target& target)
     : form_(form), target_(target), builder_(name(form)), body_(builder_, form, target.features) {}
 

@@ -4,49 +4,6 @@
 
 namespace frit::lower::cpu {
 
-/// An operand of the heavy node, as planning sees it. A negative axis counts from the last.
-class OperandSizes {
- public:
-  OperandSizes(const Fusion& fusion, int place)
-      : sizes_(fusion.sizes), access_(fusion.form.accesses[fusion.form.heavy->operands[place]]) {}
-
-  DType dtype() const { return access_.dtype; }
-  std::int64_t extent(int axis) const {
-    return sizes_[access_.extent(axis < 0 ? axis + access_.rank() : axis)];
-  }
-  std::int64_t stride(int axis) const {
-    return sizes_[access_.stride(axis < 0 ? axis + access_.rank() : axis)];
-  }
-
- private:
-  const std::vector<std::int64_t>& sizes_;
-  const Access& access_;
-};
-
-/// The same, as a kernel sees it.
-class OperandView {
- public:
-  OperandView(Builder& builder, const Access& access, Value first)
-      : builder_(builder), access_(access), first_(first) {}
-
-  DType dtype() const { return access_.dtype; }
-  Value extent(int axis) const {
-    return builder_.size(access_.extent(axis < 0 ? axis + access_.rank() : axis));
-  }
-  Value stride(int axis) const {
-    return builder_.size(access_.stride(axis < 0 ? axis + access_.rank() : axis));
-  }
-  /// The extents of all but the last `skipped` axes.
-  std::vector<Value> outer_extents(int skipped) const;
-  /// A pointer to where the leading axes have these indices, and the rest 0.
-  Value at(const std::vector<Value>& indices) const;
-
- private:
-  Builder& builder_;
-  const Access& access_;
-  Value first_;
-};
-
 /// What every template's kernel is built on: its operands, and the epilogue that takes its result.
 class Template {
  public:

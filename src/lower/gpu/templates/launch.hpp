@@ -1,16 +1,13 @@
 #pragma once
 
 #include "frit/detail/message.hpp"
-#include "lower/cpu/routines.hpp"
-#include "lower/cpu/template.hpp"
+#include "lower/arithmetic.hpp"
 #include "lower/gpu/nests.hpp"
+#include "lower/indexing.hpp"
 
 /// Matmul and attention on a GPU.
 namespace frit::lower::gpu::templates {
 
-using cpu::OperandView;
-using cpu::product_type;
-using cpu::unflatten;
 using kernel::Builder;
 using kernel::Operand;
 using kernel::Variable;

@@ -77,9 +77,9 @@ Value Template::narrow(Value sums) const {
 Point Template::point(Value row, Value column) {
   const int axis = form_.parallel_rank - 1;
   const DType index = epilogue_.addressing.index;
-  std::vector<Value> extents = cpu::extents(builder_, 0, axis);
+  std::vector<Value> extents = lower::extents(builder_, 0, axis);
   for (Value& extent : extents) extent = convert(extent, index);
-  return cpu::place(body_.origin(), 0, unflatten(convert(row, index), extents))
+  return lower::place(body_.origin(), 0, unflatten(convert(row, index), extents))
       .along(axis, convert(column, index), epilogue_.lanes);
 }
 
