@@ -12,7 +12,7 @@ namespace matmul {
 namespace {
 
 // Cycles for each element that is moved: along its line, across lines, and one at a time.
-constexpr double move_along = 0.4, move_across = 0.6, move_singly = 1.5;
+constexpr double move_along = 0.9, move_across = 1.1, move_singly = 2.5;
 
 struct Split {
   int left = 0;
@@ -46,7 +46,7 @@ class Planner {
     const std::int64_t usual = target.l1_bytes * 3 / 8 / tile_.rows / bytes;
     slab_ = even_piece(
         depth_, choose(fusion, "slab", usual, {usual / 2, usual * 3 / 4, usual * 3 / 2, usual * 2}), 8);
-    const std::int64_t block_bytes = target.l2_bytes * choose(fusion, "eighths_of_l2", 4, {1, 2, 3, 6}) / 8;
+    const std::int64_t block_bytes = target.l2_bytes * choose(fusion, "eighths_of_l2", 3, {1, 2, 4, 6}) / 8;
     widest_ = std::clamp<std::int64_t>(block_bytes / bytes / slab_, tile_.width(), 1024);
     widest_ -= widest_ % tile_.width();
   }
@@ -65,7 +65,7 @@ class Planner {
       for (std::int64_t across = 1; across <= cuts + 1 && (across - 1) * down <= 4 * cuts; ++across) {
         Split split = one_task(left, height, round_up(ceil_divide(columns, across), tile_.width()));
         const std::int64_t tasks = batches_ * ceil_divide(rows, height) * ceil_divide(columns, split.width);
-        split.cycles *= static_cast<double>(ceil_divide(tasks, workers)) + (workers > 1 ? 0.125 : 0);
+        split.cycles *= static_cast<double>(ceil_divide(tasks, workers)) + (workers > 1 ? 0.06 : 0);
         if (best.height == 0 || split.cycles < best.cycles) best = split;
       }
     }
