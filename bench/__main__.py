@@ -11,15 +11,14 @@ from collections.abc import Callable
 from typing import Any
 
 import frit
-from bench import gpt2, overhead, system
-from bench.libraries import LIBRARIES
+from bench import gpt2, overhead, peaks, shaders, system
 from bench.process import Remote
 from bench.timing import Row, Runner, measure
 from bench.workload import SHAPES, Sizes, Workload
 from bench.workloads import GROUPS
 
-PEERS = [name for name in LIBRARIES if name != "frit"]
-OTHER_GROUPS = ("system", "overhead", "gpt2")  # These have tables of their own.
+PEERS = list(Workload.peers)
+OTHER_GROUPS = ("peaks", "system", "overhead", "gpt2", "shaders")  # These have tables of their own.
 AVERAGED = ("fused", "movement")
 library: Any = frit  # Its names come from the compiled extension, which mypy cannot see.
 
@@ -38,6 +37,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--odd", action="store_true", help="make the sizes odd")
     parser.add_argument("--shape", default="usual", help=f"some of {','.join(SHAPES)}, or all (%(default)s)")
     parser.add_argument("--model", default="openai-community/gpt2", help="for the gpt2 group (%(default)s)")
+    parser.add_argument(
+        "--devices", default=",".join(shaders.DEVICES), help="for the shaders group (%(default)s)"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
     options = parser.parse_args()
     options.peers = [] if options.peers == "none" else options.peers.split(",")
@@ -82,6 +84,17 @@ def row_lines(row: Row, libraries: list[str]) -> str:
     return "\n".join([line, *(f"    {library}: {fault}" for library, fault in row.faults.items())])
 
 
+def summarize(
+    rows: list[Row], libraries: list[str], show: Callable[[str], None], *, averaged: bool
+) -> dict[str, Any]:
+    result: dict[str, Any] = {"rows": [dataclasses.asdict(row) | {"ratio": row.ratio} for row in rows]}
+    ratios = [row.ratio for row in rows if row.ratio]
+    if averaged and len(ratios) == len(rows):
+        result["geometric_mean"] = mean = statistics.geometric_mean(ratios)
+        show(table_line("geometric mean", [""] * len(libraries) + [f"{mean:.2f}"]))
+    return result
+
+
 def run_groups(options: argparse.Namespace, show: Callable[[str], None]) -> dict[str, Any]:
     groups = select(options.filters)
     in_use = {peer for rows in groups.values() for row in rows for peer in row.peers}
@@ -97,14 +110,28 @@ def run_groups(options: argparse.Namespace, show: Callable[[str], None]) -> dict
                     sizes = Sizes(options.scale, options.odd, dimensions)
                     rows.append(measure(workload, runners, sizes, options.rounds))
                     show(row_lines(rows[-1], libraries))
-            result: dict[str, Any] = {
-                "rows": [dataclasses.asdict(row) | {"ratio": row.ratio} for row in rows]
-            }
-            ratios = [row.ratio for row in rows if row.ratio]
-            if group in AVERAGED and options.shape == ["usual"] and len(ratios) == len(GROUPS[group]):
-                result["geometric_mean"] = mean = statistics.geometric_mean(ratios)
-                show(table_line("geometric mean", [""] * len(libraries) + [f"{mean:.2f}"]))
-            results[group] = result
+            is_whole = options.shape == ["usual"] and len(rows) == len(GROUPS[group])
+            results[group] = summarize(rows, libraries, show, averaged=group in AVERAGED and is_whole)
+    return results
+
+
+def run_shaders(options: argparse.Namespace, show: Callable[[str], None]) -> dict[str, Any]:
+    libraries = ["frit", "tinygrad"] if options.peers else ["frit"]
+    missing = dict(library.missing_backends())
+    results = {}
+    for device in options.devices.split(","):
+        if device in missing:
+            show(f"\n{device} is missing: {missing[device]}")
+            continue
+        show(f"\n{device}: {library.Device(device).description}")
+        show(table_line("(ms)", libraries + (["ratio", "goal"] if options.peers else [])))
+        rows = []
+        for row in shaders.measure_rows(
+            device, libraries, options.threads, Sizes(options.scale, options.odd), options.rounds
+        ):
+            rows.append(row)
+            show(row_lines(row, libraries))
+        results[device] = summarize(rows, libraries, show, averaged=True)
     return results
 
 
@@ -119,6 +146,9 @@ def main() -> int:
     show(f"{device}: {device.description}; threads: {options.threads}, rounds: {options.rounds}")
     groups = run_groups(options, show)
     failed = any(row["faults"] for group in groups.values() for row in group["rows"])
+    if not options.filters or "peaks" in options.filters:
+        groups["peaks"] = peaks.measure(options.threads, options.rounds)
+        show("".join("\n" + table_line(*line) for line in peaks.table(groups["peaks"])))
     if not options.filters or "system" in options.filters:
         groups["system"] = system.measure(options.threads, options.rounds)
         show("\n" + system.describe(groups["system"]))
@@ -131,6 +161,9 @@ def main() -> int:
         )
         show("\n" + gpt2.describe(options.model, groups["gpt2"]))
         failed |= groups["gpt2"].get("tokens_agree") is False
+    if not options.filters or "shaders" in options.filters:
+        groups["shaders"] = run_shaders(options, show)
+        failed |= any(row["faults"] for device in groups["shaders"].values() for row in device["rows"])
     if options.json:
         settings = {name: getattr(options, name) for name in ("threads", "rounds", "scale", "odd", "shape")}
         print(json.dumps({"device": device.description, **settings, "groups": groups}, indent=2))

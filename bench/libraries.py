@@ -2,7 +2,10 @@
 
 import functools
 import importlib
+import os
+import platform
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -145,10 +148,42 @@ class OnnxRuntime(Library):
         return run
 
 
+class Tinygrad(Library):
+    """On the driver of `FRIT_DEVICE`. It reaches a Vulkan driver only through Dawn's WebGPU."""
+
+    def __init__(self, threads: int) -> None:
+        os.environ["DEV"] = "CL" if os.environ["FRIT_DEVICE"] == "opencl" else "WEBGPU"
+        dawn: Any = importlib.import_module("pydawn")
+        libraries = Path(next(iter(dawn.__path__))) / "lib"
+        os.environ["WEBGPU_PATH"] = str(next(libraries.glob(f"*{platform.machine()}.so")))
+        self.tinygrad: Any = importlib.import_module("tinygrad")
+
+    def convert(self, array, dtype):
+        return self.tinygrad.Tensor(array).cast(dtype).contiguous().realize()
+
+    def function(self, workload):
+        def run(*arguments):
+            outputs = workload.tinygrad(self.tinygrad, *arguments)
+            outputs = outputs if isinstance(outputs, tuple) else (outputs,)
+            if workload.state:
+                outputs = tuple(old.assign(new) for old, new in zip(arguments, outputs, strict=False))
+            self.tinygrad.Tensor.realize(*outputs)
+            return outputs
+
+        return self.tinygrad.TinyJit(run)
+
+    def wait(self, outputs):
+        self.tinygrad.Device.default.synchronize()
+
+    def to_numpy(self, output):
+        return output.float().numpy()
+
+
 LIBRARIES: dict[str, Callable[[int], Library]] = {
     "frit": Frit,
     "torch": Torch,
     "torch.compile": TorchCompile,
     "jax": Jax,
     "onnx": OnnxRuntime,
+    "tinygrad": Tinygrad,
 }

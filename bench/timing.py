@@ -88,7 +88,7 @@ def measure(workload: type[Workload], runners: dict[str, Remote], sizes: Sizes, 
     row = Row(workload.name, workload.goal)
     if sizes.dimensions != workload.usual:
         row = Row(f"{workload.name} {'x'.join(map(str, sizes.dimensions))}", GOAL_AT_OTHER_SHAPES)
-    libraries = [library for library in (*workload.peers, "frit") if library in runners]
+    libraries = [library for library in (*workload.peers, "tinygrad", "frit") if library in runners]
 
     def attempt(library: str, *call: Any) -> Any:
         try:

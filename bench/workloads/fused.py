@@ -36,6 +36,9 @@ class BiasGelu(OnRows):
     def onnx(self, graph, x, bias):
         return graph.BiasGelu(x, bias, domain="com.microsoft")
 
+    def tinygrad(self, _, x, bias):
+        return (x + bias).gelu(approximate="none")
+
 
 class Softmax(OnRows):
     name = "softmax"
@@ -51,6 +54,9 @@ class Softmax(OnRows):
 
     def onnx(self, graph, x):
         return graph.Softmax(x)
+
+    def tinygrad(self, _, x):
+        return x.softmax()
 
 
 def jax_layer_norm(jax, x, weight, bias):
@@ -78,6 +84,9 @@ class ResidualLayerNorm(OnRows):
 
     def onnx(self, graph, x, residual, weight, bias):
         return graph.LayerNormalization(x + residual, weight, bias)
+
+    def tinygrad(self, _, x, residual, weight, bias):
+        return (x + residual).layernorm() * weight + bias
 
 
 def adam_step(sqrt, parameter, mean, variance, gradient):
@@ -107,6 +116,9 @@ class Adam(Workload):
     def onnx(self, graph, *arrays):
         return adam_step(graph.Sqrt, *arrays)
 
+    def tinygrad(self, tinygrad, *arrays):
+        return adam_step(tinygrad.Tensor.sqrt, *arrays)
+
 
 class ColumnVariance(OnRows):
     name = "column variance"
@@ -123,6 +135,9 @@ class ColumnVariance(OnRows):
     def onnx(self, graph, x):
         centred = x - graph.ReduceMean(x, [0])
         return graph.ReduceMean(centred * centred, [0], keepdims=0)
+
+    def tinygrad(self, _, x):
+        return x.var(0, correction=0)
 
 
 WORKLOADS: list[type[Workload]] = [BiasGelu, Softmax, ResidualLayerNorm, Adam, ColumnVariance]

@@ -22,7 +22,7 @@ class Matmul(Workload):
     def frit(self, _, a, b):
         return a @ b
 
-    torch = jax = onnx = frit
+    torch = jax = onnx = tinygrad = frit
 
 
 class MatmulBfloat16(Matmul):
@@ -54,6 +54,9 @@ class OneRowLinear(Workload):
 
     def onnx(self, graph, x, weight, bias):
         return graph.Gemm(x, weight, bias, transB=1)
+
+    def tinygrad(self, _, x, weight, bias):
+        return x @ weight.T + bias
 
 
 class CausalAttention(Workload):

@@ -1,8 +1,9 @@
 """Attention's gradient on the CPU, whether or not a head is shared among threads."""
 
-import frit
 import numpy as np
 import pytest
+
+import frit
 
 CASES = {
     "plain": {},
@@ -15,7 +16,9 @@ CASES = {
 def gradients(device, options):
     random = np.random.default_rng(1)
     shapes = [(1, 2, 131, 24), (1, 1, 203, 24), (1, 1, 203, 24), (1, 2, 131, 24)]
-    *inputs, weights = (frit.asarray(random.standard_normal(s, dtype=np.float32), device=device) for s in shapes)
+    *inputs, weights = (
+        frit.asarray(random.standard_normal(s, dtype=np.float32), device=device) for s in shapes
+    )
     if "mask" in options:
         options = {"mask": frit.asarray(options["mask"], device=device)}
     result = frit.grad(lambda qkv: frit.sum(frit.nn.attention(*qkv, **options) * weights))(inputs)

@@ -1,10 +1,11 @@
-"""The CPU's matmul at the sizes where it changes its method: which way round, what it copies, what it keeps."""
+"""The matmul of the CPU at the sizes where it changes its method."""
 
 import itertools
 
-import frit
 import numpy as np
 import pytest
+
+import frit
 
 # Rows, depth and columns.
 SIZES = {
