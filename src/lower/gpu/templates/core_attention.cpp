@@ -35,7 +35,7 @@ constexpr std::array kinds = {
 };
 
 struct Variant {
-  QueryVariant block;
+  HeadVariant block;
   Kind kind;
 };
 
@@ -202,7 +202,7 @@ bool plan_core_attention(Attention& attention) {
   const Kind* chosen = &kinds[choose(attention.fusion, "workgroup", preferred, fitting)];
 
   LaunchPlan plan(attention.fusion, "attention by cores");
-  const Variant variant{{attention, plan, chosen->queries, 1, 8}, *chosen};
+  const Variant variant{{attention, plan, attention.queries(), chosen->queries, 1, 8}, *chosen};
   plan.note(chosen - kinds.data());
   plan.add_to<CoreAttention>(attention.lowering, attention.target, variant, variant.block.tasks);
   return true;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 
 #include "kernel/math/math.hpp"
 #include "lower/gpu/templates/attention.hpp"
@@ -13,21 +14,23 @@ namespace {
 
 using kernel::math::exp_nonpositive;
 
-constexpr int threads = 256;
-constexpr int most_thread_elements = 8;
-
 struct Layout {
   int lanes, team, repeats;  // A thread has `repeats` vectors of each key.
+  int group, groups;         // Threads that exchange values directly, and how many such runs there are.
 
+  int threads() const { return group * groups; }
   int width() const { return lanes * team * repeats; }
-  int teams() const { return threads / team; }
-  int keys_at_once() const { return repeats > 2 ? 2 : 4; }
+  int teams() const { return threads() / team; }
+  int keys_at_once() const {
+    if (lanes * repeats > 8) return 1;
+    return repeats > 2 ? 2 : 4;
+  }
   int step() const { return teams() * keys_at_once(); }
+  int shared_elements() const { return groups * (width() + 2); }
 };
 
-// A part's results are a line of the buffer: its sums of values, their total weight, and its maximum.
 struct Variant {
-  QueryVariant block;
+  HeadVariant block;
   Layout layout;
   int partial_buffer;
 };
@@ -35,7 +38,7 @@ struct Variant {
 class SingleAttention : QueryTemplate {
  public:
   SingleAttention(const Form& form, const Target& target, const Variant& variant)
-      : QueryTemplate(form, target, variant.block, threads),
+      : QueryTemplate(form, target, variant.block, variant.layout.threads()),
         variant_(variant),
         layout_(variant.layout),
         team_(thread_ / layout_.team),
@@ -109,40 +112,44 @@ class SingleAttention : QueryTemplate {
 
   // Teams merge within each subgroup, and subgroups through shared memory.
   void merge_teams() {
-    constexpr int groups = threads / subgroup;
     const int width = layout_.width();
-    const Value sums = builder_.shared(wide_, std::int64_t{groups} * width);
-    const Value totals = builder_.shared(wide_, groups);
-    const Value maxima = builder_.shared(wide_, groups);
-    const Value group = thread_ / subgroup;
+    const Value sums = builder_.shared(wide_, layout_.shared_elements());
+    const Value totals = advance(sums, layout_.groups * width);
+    const Value maxima = advance(totals, layout_.groups);
+    const Value group = thread_ / layout_.group;
+    const Value member = thread_ % layout_.group;
     const auto larger = [](Value a, Value b) { return max(a, b); };
     const auto add = [](Value a, Value b) { return a + b; };
-    const Value own_maximum = combine_threads(maximum_.get(), layout_.team, subgroup, larger);
-    builder_.branch(thread_ % subgroup == 0, [&] { store(maxima, group, own_maximum); });
+    const auto over_groups = [&](Value first, int stride, const std::function<Value(Value, Value)>& combine) {
+      Value all = load(first, 0);
+      for (int other = 1; other < layout_.groups; ++other) all = combine(all, load(first, other * stride));
+      return all;
+    };
+    const Value own_maximum = combine_threads(maximum_.get(), layout_.team, layout_.group, larger);
+    builder_.branch(member == 0, [&] { store(maxima, group, own_maximum); });
     builder_.barrier();
-    const Value maximum = fold_lanes(load_aligned(maxima, 0, groups), larger);
+    const Value maximum = over_groups(maxima, 1, larger);
     rescale(maximum);
-    const Value own_total = sum_threads(total_.get(), layout_.team, subgroup);
-    builder_.branch(thread_ % subgroup == 0, [&] { store(totals, group, own_total); });
+    const Value own_total = sum_threads(total_.get(), layout_.team, layout_.group);
+    builder_.branch(member == 0, [&] { store(totals, group, own_total); });
     for (int repeat = 0; repeat < layout_.repeats; ++repeat) {
-      const Value sum = sum_threads(sums_[repeat].get(), layout_.team, subgroup);
-      builder_.branch(thread_ % subgroup < layout_.team,
+      const Value sum = sum_threads(sums_[repeat].get(), layout_.team, layout_.group);
+      builder_.branch(member < layout_.team,
                       [&] { store_aligned(sums, group * width + column(repeat), sum); });
     }
     builder_.barrier();
 
-    const Value place = convert(thread_, int64);
-    builder_.branch(place < v_.extent(3), [&] {
-      const Value total = fold_lanes(load_aligned(totals, 0, groups), add);
-      Value sum = load(sums, thread_);
-      for (int other = 1; other < groups; ++other) sum = sum + load(sums, thread_ + other * width);
+    const Value total = over_groups(totals, 1, add);
+    const auto finish_column = [&](Value place) {
+      const Value sum = over_groups(advance(sums, place), width, add);
       if (variant_.partial_buffer < 0) return finish(first_row_, place, sum * reciprocal_or_zero(total));
-      const Value part = first_row_ * builder_.size(variant_.block.parts) + convert(part_, int64);
-      const Value line = advance(builder_.buffer(variant_.partial_buffer, wide_), part * (v_.extent(3) + 2));
+      const Value line = partial_line(variant_.partial_buffer, builder_.index(0), part_,
+                                      builder_.size(variant_.block.parts));
       store(line, place, sum);
-      builder_.branch(thread_ == 0,
+      builder_.branch(place == 0,
                       [&] { store(line, v_.extent(3), kernel::make_vector(std::array{total, maximum})); });
-    });
+    };
+    builder_.loop(thread_, convert(v_.extent(3), int32), threads_, finish_column, 1);
   }
 
   const Variant& variant_;
@@ -153,83 +160,51 @@ class SingleAttention : QueryTemplate {
   std::vector<Variable> sums_;
 };
 
-struct MergeVariant {
-  int buffer;
-  int parts;  // The number of a size.
-  Epilogue epilogue;
-};
+// A thread takes more of the width where subgroups are small.
+std::optional<Layout> choose_layout(const Attention& attention) {
+  constexpr int widest = 256;
+  constexpr int most_thread_elements = 128;
+  const Target& target = attention.target;
+  const std::int64_t width = std::max(attention.width(), attention.value_width());
+  const int group = std::clamp(target.subgroup_size, 1, 32);
+  if (width > std::min(widest, group * most_thread_elements)) return std::nullopt;
 
-// A workgroup for each query, and a thread for each column.
-class MergeParts : Template {
- public:
-  MergeParts(const Form& form, const Target& target, const MergeVariant& variant)
-      : Template(form, target, variant.epilogue, threads), variant_(variant) {}
-
-  kernel::Kernel emit() {
-    constexpr int unroll = 8;
-    const Value place = convert(thread_, int64);
-    const Value width = result_columns();
-    const Value end = builder_.size(variant_.parts) * (width + 2);
-    const Value lines = advance(builder_.buffer(variant_.buffer, wide_), builder_.task_index() * end);
-    const auto for_parts = [&](const std::function<void(Value)>& body) {
-      builder_.loop(
-          0, small_size(variant_.parts), 1,
-          [&](Value part) { body(advance(lines, convert(part, int64) * (width + 2))); }, unroll);
-    };
-    builder_.branch(place < width, [&] {
-      const Variable maximum(builder_.constant(wide_, minus_infinity));
-      for_parts([&](Value line) { maximum.set(max(load(line, width + 1), maximum.get())); });
-      const Value shift = finite_or_zero(maximum.get());
-      const Variable sum(builder_.constant(wide_, 0));
-      const Variable total(builder_.constant(wide_, 0));
-      for_parts([&](Value line) {
-        const Value decay = exp_nonpositive(load(line, width + 1) - shift);
-        sum.set(fma(load(line, place), decay, sum.get()));
-        total.set(fma(load(line, width), decay, total.get()));
-      });
-      finish(builder_.task_index(), place, sum.get() * reciprocal_or_zero(total.get()));
-    });
-    return builder_.finish();
+  int lanes = std::min(kernel::widest_access / attention.k.dtype.size_in_bytes(), 8);
+  for (const Strided* side : {&attention.q, &attention.k, &attention.v})
+    lanes = side->usable_lanes(-1, lanes);
+  const auto vectors = static_cast<int>(std::bit_ceil(static_cast<unsigned>(ceil_divide(width, lanes))));
+  const int team = std::min(std::max(vectors, 4), group);
+  Layout layout{lanes, team, std::max(vectors / team, 1), group,
+                std::max(target.is_software ? 1 : 8, (target.is_software ? 8 : 32) / group)};
+  while (layout.threads() > target.max_workgroup ||
+         std::int64_t{layout.shared_elements()} * attention.wide().size_in_bytes() > target.shared_bytes) {
+    layout.groups /= 2;
   }
-
- private:
-  const MergeVariant& variant_;
-};
+  return layout;
+}
 
 }  // namespace
 
 bool plan_single_attention(Attention& attention) {
   constexpr int most_queries = 4;
-  const std::int64_t width = std::max(attention.width(), attention.value_width());
-  if (attention.queries() > most_queries || width > std::int64_t{subgroup} * most_thread_elements)
-    return false;
-
-  int lanes = std::min(kernel::widest_access / attention.k.dtype.size_in_bytes(), most_thread_elements);
-  for (const Strided* side : {&attention.q, &attention.k, &attention.v})
-    lanes = side->usable_lanes(-1, lanes);
-  const auto vectors = static_cast<int>(std::bit_ceil(static_cast<unsigned>(ceil_divide(width, lanes))));
-  const Layout layout{lanes, std::clamp(vectors, 4, subgroup), std::max(vectors / subgroup, 1)};
+  const std::optional<Layout> layout = choose_layout(attention);
+  if (attention.queries() > most_queries || !layout) return false;
 
   // Sharing the keys costs a launch, which takes as long as a few steps.
   constexpr int steps_worth_sharing = 4;
   const std::int64_t rows = attention.heads() * attention.queries();
-  const std::int64_t steps = ceil_divide(attention.k.extent(2), layout.step());
+  const std::int64_t steps = ceil_divide(attention.keys(), layout->step());
   const std::int64_t wanted = std::int64_t{4} * attention.target.multiprocessors / rows;
-  const std::int64_t parts = steps > steps_worth_sharing
-                                 ? std::clamp<std::int64_t>(wanted, 1, std::min<std::int64_t>(steps, 64))
-                                 : 1;
-  const int buffer = parts == 1 ? -1
-                                : add_temporary(attention.fusion, attention.lowering, attention.wide(),
-                                                rows * parts * (attention.value_width() + 2));
+  const std::int64_t parts =
+      std::max(steps > steps_worth_sharing ? std::min<std::int64_t>({wanted, steps, 64}) : 1,
+               ceil_divide(steps, attention.target.max_loop_steps / 2));
   LaunchPlan plan(attention.fusion, "single attention");
-  const Variant variant{{attention, plan, 1, parts, 1}, layout, buffer};
-  plan.note(layout.lanes, layout.team, layout.repeats, buffer);
+  const Variant variant{
+      {attention, plan, attention.queries(), 1, parts, 1}, *layout, add_partial_lines(attention, parts)};
+  plan.note(layout->lanes, layout->team, layout->repeats, layout->group, layout->groups,
+            variant.partial_buffer);
   plan.add_to<SingleAttention>(attention.lowering, attention.target, variant, variant.block.tasks);
-  if (parts > 1) {
-    LaunchPlan merge(attention.fusion, "merge of parts");
-    const MergeVariant merged{buffer, merge.size(parts), merge.epilogue(1)};
-    merge.add_to<MergeParts>(attention.lowering, attention.target, merged, rows);
-  }
+  merge_partial_lines(attention, variant.partial_buffer, parts);
   return true;
 }
 
