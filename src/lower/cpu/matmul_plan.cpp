@@ -96,7 +96,7 @@ class Planner {
   }
 
   Split one_task(int left, std::int64_t height, std::int64_t width) const {
-    constexpr std::int64_t most_kept_bytes = 4 << 20;
+    constexpr std::int64_t most_kept_bytes = 9 << 20;
     const std::int64_t block = even_piece(width, widest_, tile_.width());
     const auto blocks = static_cast<double>(ceil_divide(width, block));
     RowSource source =
