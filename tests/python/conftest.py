@@ -1,6 +1,7 @@
 """What every Python test shares: a kernel cache of the build's own, and the devices to run on."""
 
 import os
+import zlib
 from pathlib import Path
 
 import pytest
@@ -10,12 +11,41 @@ os.environ["FRIT_CACHE_DIR"] = str(Path(__file__).resolve().parents[2] / "build/
 
 import frit
 
+# These drivers compile slowly, so an ordinary run takes one in so many of their tests.
+SAMPLED = {"vulkan": 12, "webgpu": 16, "opencl": 32}
+
 
 def pytest_addoption(parser):
     parser.addoption(
         "--conformance-full", action="store_true", help="run every conformance case, not a sample"
     )
     parser.addoption("--conformance-seed", type=int, default=0, help="choose another sample and other values")
+    parser.addoption("--devices", help="run all the tests of these devices, and no others")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "unsampled: runs on every device, even one whose tests are sampled")
+
+
+def device_of(item):
+    parameters = getattr(item, "callspec", None)
+    return str(parameters.params.get("device", "")).partition(":")[0] if parameters else ""
+
+
+def pytest_collection_modifyitems(config, items):
+    chosen, seed = config.getoption("--devices"), config.getoption("--conformance-seed")
+    takes_all = config.getoption("--conformance-full") or config.getoption("keyword")
+
+    def is_kept(item):
+        device = device_of(item)
+        if chosen:
+            return device in chosen.split(",")
+        if takes_all or device not in SAMPLED or item.get_closest_marker("unsampled"):
+            return True
+        return zlib.crc32(f"{seed} {item.nodeid}".encode()) % SAMPLED[device] == 0
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_kept(item)])
+    items[:] = filter(is_kept, items)
 
 
 @pytest.fixture(params=frit.devices(), ids=str)
@@ -30,7 +60,7 @@ def device(request):
 @pytest.fixture
 def host_memory(device):
     """The same, but only those that compute in the host's memory."""
-    if str(device).startswith("cuda"):
+    if str(device) not in ("cpu", "reference"):
         pytest.skip("a GPU has memory of its own")
 
 
