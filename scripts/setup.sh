@@ -23,9 +23,16 @@ program  libpcre2-dev          has_header pcre2.h
 program  libutf8proc-dev       has_header utf8proc.h
 program  libcurl4-openssl-dev  has_header curl/curl.h
 program  libssl-dev            has_header openssl/evp.h
+program  opencl-c-headers      true
+program  ocl-icd-libopencl1    true
 program  ca-certificates       true
 test     libgtest-dev          has_header gtest/gtest.h
 test     libgmock-dev          has_header gmock/gmock.h
+test     pocl-opencl-icd       true
+test     hipcc                 true
+test     libamdhip64-dev       true
+test     rocm-device-libs      true
+test     clang-19              true
 test     python3-venv          has_command python3
 test     python3-dev           has_command python3-config
 lint     clang-format-19       has_command clang-format-19

@@ -1,6 +1,5 @@
 #include "shader/cuda.hpp"
 
-#include <algorithm>
 #include <array>
 
 #include "frit/detail/message.hpp"
@@ -14,8 +13,7 @@ using kernel::Id;
 using kernel::Instruction;
 using kernel::Opcode;
 
-constexpr std::string_view common_prelude = R"(// Compile with --fmad=false.
-typedef signed char i8;
+constexpr std::string_view type_names = R"(typedef signed char i8;
 typedef short i16;
 typedef int i32;
 typedef long long i64;
@@ -25,9 +23,9 @@ typedef unsigned u32;
 typedef unsigned long long u64;
 typedef float f32;
 typedef double f64;
-template <class T, int Count> struct alignas(sizeof(T) * Count) Pack { T lane[Count]; };
-extern __shared__ __align__(1024) u8 shared_memory[];
+)";
 
+constexpr std::string_view conversions = R"(
 namespace ptx {
 __device__ inline f32 from_f16(u16 a) { f32 r; asm("cvt.f32.f16 %0, %1;" : "=f"(r) : "h"(a)); return r; }
 __device__ inline u16 to_f16(f32 a) { u16 r; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(r) : "f"(a)); return r; }
@@ -44,27 +42,7 @@ __device__ inline u32 to_bf16_pair(f32 low, f32 high) {
 }  // namespace ptx
 )";
 
-// A 16-bit float is held as its bits.
-constexpr auto types = std::to_array<TypeName>({
-    {bool_, "bool", "$0"},
-    {int8, "i8", "i8($0)"},
-    {int16, "i16", "i16($0)"},
-    {int32, "i32", "$0"},
-    {int64, "i64", "$0LL"},
-    {uint8, "u8", "u8($0)"},
-    {uint16, "u16", "u16($0)"},
-    {uint32, "u32", "$0U"},
-    {uint64, "u64", "$0ULL"},
-    {float16, "u16", "u16($0)"},
-    {bfloat16, "u16", "u16($0)"},
-    {float32, "f32", "$0f"},
-    {float64, "f64", "$0"},
-});
-
-bool is_f16(DType dtype) { return dtype == float16; }
 bool is_bf16(DType dtype) { return dtype == bfloat16; }
-bool is_f32(DType dtype) { return dtype == float32; }
-bool is_f64(DType dtype) { return dtype == float64; }
 
 constexpr auto spellings = std::to_array<Spelling>({
     {Opcode::task_index, "blockIdx.x"},
@@ -89,57 +67,24 @@ constexpr auto spellings = std::to_array<Spelling>({
 });
 
 std::string prelude(std::span<const kernel::Kernel> kernels) {
-  return text(common_prelude, cuda_matrix_prelude(kernels));
-}
-
-std::string join(std::span<const std::string> items) {
-  std::string result;
-  for (const std::string& item : items) result += result.empty() ? item : ", " + item;
-  return result;
+  return text("// Compile with --fmad=false.\n", cuda_declarations(), conversions,
+              cuda_matrix_prelude(kernels));
 }
 
 void open(Printer& printer, std::string_view symbol) {
   const kernel::Kernel& kernel = printer.kernel();
-  constexpr std::array kinds = {"buffer", "scalar", "size"};
-  Lanes parameters(kernel.parameters.size());
-  for (Id id = 0; id < std::ssize(kernel.instructions); ++id) {
+  Lanes parameters;
+  for (const Id id : parameter_instructions(kernel)) {
     const Instruction& it = printer.instruction(id);
-    if (it.opcode != Opcode::parameter) continue;
-    const kernel::Parameter& parameter = kernel.parameters[it.immediate];
-    const std::string name = text(kinds[static_cast<std::size_t>(parameter.kind)], parameter.index);
+    const std::string name = parameter_name(kernel.parameters[it.immediate]);
     // Accesses through a restricted pointer may be moved across a barrier, so only what holds still is one.
     const char* pointer = printer.is_written(id) ? "* " : "* __restrict__ ";
-    parameters[it.immediate] = text(printer.type(it.type.element), it.type.pointer ? pointer : " ", name);
+    parameters.push_back(text(printer.type(it.type.element), it.type.pointer ? pointer : " ", name));
     printer.bind(id, {name});
   }
   printer.line(text("extern \"C\" __global__ void __launch_bounds__(", kernel.workgroup_size,
                     kernel.resident_workgroups > 0 ? text(", ", kernel.resident_workgroups) : "", ") ",
-                    cuda_symbol(symbol), '(', join(parameters), ") {"));
-}
-
-// Small elements move as whole words, which the compiler never splits.
-void print_aligned_access(Printer& printer, Id id) {
-  const Instruction& it = printer.instruction(id);
-  const DType dtype = it.type.element;
-  const int bytes = it.type.lanes * dtype.size_in_bytes();
-  const DType word = dtype.size_in_bytes() >= 4 ? dtype : bytes >= 4 ? uint32 : uint16;
-  const int pack_bytes = std::min(bytes, kernel::widest_access);
-  const std::size_t count = pack_bytes / word.size_in_bytes();
-  const std::string pack = text("Pack<", printer.type(word), ", ", count, '>');
-  const bool is_load = it.opcode == Opcode::load;
-  Lanes words = is_load ? Lanes() : printer.regroup(printer.lanes(it.operands[2]), dtype, word);
-  for (int i = 0; i < bytes / pack_bytes; ++i) {
-    const std::string place = text("((", pack, "*)(", printer.scalar(it.operands[0]), " + ",
-                                   printer.scalar(it.operands[1]), "))[", i, ']');
-    if (!is_load) {
-      printer.line(text(place, " = ", pack, "{{", join(std::span(words).subspan(i * count, count)), "}};"));
-      continue;
-    }
-    const std::string name = printer.new_name();
-    printer.line(text("const ", pack, ' ', name, " = ", place, ';'));
-    for (std::size_t lane = 0; lane < count; ++lane) words.push_back(text(name, ".lane[", lane, ']'));
-  }
-  if (is_load) printer.bind(id, printer.regroup(words, word, dtype));
+                    function_name(symbol), '(', join(parameters), ") {"));
 }
 
 // One instruction rounds two floats.
@@ -154,14 +99,12 @@ void print_paired_conversion(Printer& printer, Id id) {
   printer.bind(id, printer.regroup(pairs, uint32, uint16));
 }
 
-// The pointer that an instruction makes, or nothing.
-std::string print_pointer(Printer& printer, Id id) {
+// The array or table that an instruction makes, or nothing.
+std::string print_array(Printer& printer, Id id) {
   const Instruction& it = printer.instruction(id);
   const DType dtype = it.type.element;
   const std::string type = printer.type(dtype);
   switch (it.opcode) {
-    case Opcode::bitcast:
-      return printer.define_pointer(dtype, text('(', type, "*)", printer.scalar(it.operands[0])));
     case Opcode::shared:
       return printer.define_pointer(dtype, text('(', type, "*)(shared_memory + ",
                                                 kernel::SharedLayout(printer.kernel()).offsets[id], ')'));
@@ -178,11 +121,6 @@ std::string print_pointer(Printer& printer, Id id) {
       printer.line(text("static const ", type, ' ', name, "[] = {", join(elements), "};"));
       return printer.define_pointer(dtype, text('(', type, "*)", name));
     }
-    case Opcode::variable: {
-      std::string name = printer.new_name();
-      printer.line(text(type, "* ", name, " = ", printer.scalar(it.operands[0]), ';'));
-      return name;
-    }
     default: return {};
   }
 }
@@ -190,15 +128,13 @@ std::string print_pointer(Printer& printer, Id id) {
 bool print_instruction(Printer& printer, Id id) {
   const Instruction& it = printer.instruction(id);
   if (it.type.pointer) {
-    const std::string pointer = print_pointer(printer, id);
-    if (!pointer.empty()) printer.bind(id, {pointer});
-    return !pointer.empty();
+    const std::string array = print_array(printer, id);
+    if (!array.empty()) printer.bind(id, {array});
+    return print_derived_pointer(printer, id, {});
   }
-  const bool is_access = it.opcode == Opcode::load || it.opcode == Opcode::store;
+  if (print_packed_access(printer, id, {})) return true;
   const bool narrows = it.opcode == Opcode::convert && (is_f16(it.type.element) || is_bf16(it.type.element));
-  if (is_access && it.immediate != 0 && it.type.lanes > 1) {
-    print_aligned_access(printer, id);
-  } else if (narrows && it.type.lanes % 2 == 0) {
+  if (narrows && it.type.lanes % 2 == 0) {
     print_paired_conversion(printer, id);
   } else {
     return print_cuda_matrix_instruction(printer, id);
@@ -208,9 +144,13 @@ bool print_instruction(Printer& printer, Id id) {
 
 }  // namespace
 
+std::string cuda_declarations() {
+  return text(type_names, pack_template, "extern __shared__ __align__(1024) u8 shared_memory[];\n");
+}
+
 const Dialect& cuda_dialect() {
   static constexpr Dialect dialect{.name = "CUDA",
-                                   .types = types,
+                                   .types = c_types,
                                    .spellings = spellings,
                                    .unroll = "#pragma unroll $0",
                                    .prelude = prelude,

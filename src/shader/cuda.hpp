@@ -1,6 +1,6 @@
 #pragma once
 
-#include "shader/c_like.hpp"
+#include "shader/c_family.hpp"
 
 namespace frit::shader {
 
@@ -9,7 +9,7 @@ namespace frit::shader {
 /// It gives the right results only if it is compiled with --fmad=false.
 const Dialect& cuda_dialect();
 
-/// What a kernel's function is called. Its bare name could be one of CUDA's own.
-inline std::string cuda_symbol(std::string_view name) { return "frit_" + std::string(name); }
+/// The types and the shared memory that the dialect's kernels name.
+std::string cuda_declarations();
 
 }  // namespace frit::shader

@@ -5,7 +5,6 @@
 #include "backends/cuda/compiler.hpp"
 #include "backends/cuda/memory.hpp"
 #include "backends/cuda/replay.hpp"
-#include "backends/cuda/transfers.hpp"
 #include "shader/cuda.hpp"
 
 namespace frit::cuda {
@@ -28,11 +27,11 @@ device::Target read_target(int device) {
 /// What a GPU needs once it is used. A context takes hundreds of megabytes, so listing devices makes none.
 struct Session {
   Session(int device, const std::string& name)
-      : context(device), memory(name, memory_source(context)), transfers(context) {}
+      : context(device), memory(name, memory_source(context)), transfers(staging_source(context)) {}
 
   Context context;
   device::MemoryPool memory;
-  Transfers transfers;
+  device::Transfers transfers;
 };
 
 class CudaBackend final : public device::KernelBackend {
@@ -63,15 +62,15 @@ class CudaBackend final : public device::KernelBackend {
   std::shared_ptr<Buffer> allocate(std::size_t bytes) override { return session().memory.allocate(bytes); }
 
   void upload(Buffer& buffer, std::span<const std::byte> bytes) override {
-    session().transfers.upload(address_of(buffer), bytes);
+    session().transfers.upload(buffer, bytes);
   }
 
   void download(const Buffer& buffer, std::size_t offset, std::span<std::byte> bytes) override {
-    session().transfers.download(address_of(buffer) + offset, bytes);
+    session().transfers.download(buffer, offset, bytes);
   }
 
   std::unique_ptr<device::Download> start_download(const Buffer& buffer, std::size_t size) override {
-    return session().transfers.start_download(address_of(buffer), size);
+    return session().transfers.start_download(buffer, 0, size);
   }
 
   void synchronize() override {

@@ -14,7 +14,7 @@ Code::Code(const Context& context, const kernel::Kernel& kernel, const std::stri
   Module module = nullptr;
   check(driver().load_module(&module, cubin.data()), "load a kernel");
   module_.reset(module);
-  check(driver().get_function(&call_.function, module, shader::cuda_symbol(kernel.name).c_str()),
+  check(driver().get_function(&call_.function, module, shader::function_name(kernel.name).c_str()),
         "load a kernel");
   check(driver().set_function_attribute(call_.function, dynamic_shared_limit,
                                         static_cast<int>(call_.shared_bytes)),
