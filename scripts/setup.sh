@@ -25,6 +25,12 @@ program  libcurl4-openssl-dev  has_header curl/curl.h
 program  libssl-dev            has_header openssl/evp.h
 program  opencl-c-headers      true
 program  ocl-icd-libopencl1    true
+program  libvulkan-dev         true
+program  libshaderc-dev        true
+program  glslang-dev           true
+program  spirv-headers         true
+program  spirv-tools           true
+program  mesa-vulkan-drivers   true
 program  ca-certificates       true
 test     libgtest-dev          has_header gtest/gtest.h
 test     libgmock-dev          has_header gmock/gmock.h
@@ -33,6 +39,7 @@ test     hipcc                 true
 test     libamdhip64-dev       true
 test     rocm-device-libs      true
 test     clang-19              true
+test     vulkan-validationlayers true
 test     python3-venv          has_command python3
 test     python3-dev           has_command python3-config
 lint     clang-format-19       has_command clang-format-19

@@ -65,3 +65,7 @@ endif()
 if(FRIT_CUDA AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_subdirectory(cuda/stand_in)
 endif()
+
+if(TARGET frit_backend_vulkan)
+  add_subdirectory(vulkan)
+endif()

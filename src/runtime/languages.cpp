@@ -4,6 +4,7 @@
 
 #include "frit/detail/message.hpp"
 #include "shader/cuda.hpp"
+#include "shader/glsl.hpp"
 #include "shader/hip.hpp"
 #include "shader/metal.hpp"
 #include "shader/mlir.hpp"
@@ -37,10 +38,18 @@ device::Target plain_gpu(int subgroup_size, int max_workgroup, int shared_kiloby
           .shared_bytes = std::int64_t{shared_kilobytes} << 10};
 }
 
+// Vulkan promises no size of subgroup, and lets `fma` round twice.
+device::Target usual_vulkan_gpu() {
+  device::Target target = plain_gpu(1, 1024, 32, 32);
+  target.features = {.exact_fma = false, .relaxed_flex32 = true};
+  return target;
+}
+
 constexpr auto languages = std::to_array<Language>({
     {"ir", "", print_ir, nullptr},
     {"mlir", "cpu", shader::print_mlir, [] { return device::host_target(); }},
     {"cuda", "cuda", print_in<shader::cuda_dialect>, [] { return device::cuda_target(); }},
+    {"glsl", "vulkan", shader::print_glsl, usual_vulkan_gpu},
     {"hip", "", print_in<shader::hip_dialect>, [] { return plain_gpu(32, 1024, 64); }},
     {"metal", "", print_in<shader::metal_dialect>,
      [] { return plain_gpu(32, 1024, 32, shader::metal_buffers); }},

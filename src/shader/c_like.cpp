@@ -104,7 +104,7 @@ Printer::Printer(const Dialect& dialect, const kernel::Kernel& kernel)
 std::string Printer::print(std::string_view symbol) {
   dialect_.open(*this, symbol);
   print_block(0);
-  line(dialect_.close);
+  line("}");
   return std::move(text_);
 }
 
@@ -154,7 +154,8 @@ std::string Printer::new_name() { return 'v' + std::to_string(name_count_++); }
 
 std::string Printer::declare(std::string_view pattern, DType dtype, const std::string& expression) {
   std::string name = new_name();
-  line(substitute(pattern, std::array{type(dtype), name, expression}));
+  line(text(dtype.is_float() ? dialect_.float_qualifier : "",
+            substitute(pattern, std::array{type(dtype), name, expression})));
   return name;
 }
 

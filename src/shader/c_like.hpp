@@ -43,12 +43,12 @@ struct Dialect {
   std::string_view constant = "const $0 $1 = $2;";
   std::string_view variable = "$0 $1 = $2;";
   std::string_view pointer = "$0* const $1 = $2;";
+  /// What goes before the declaration of a float.
+  std::string_view float_qualifier;
   /// A loop's head, from the counter's type and name, its first value, end and step.
   std::string_view loop = "for ($0 $1 = $2; $1 < $3; $1 += $4) {";
   /// The line before a loop that is to be unrolled $0 times. Empty if there is no such thing.
   std::string_view unroll;
-  /// What follows a kernel's last statement.
-  std::string_view close = "}";
 
   /// What a file of these kernels starts with.
   std::string (*prelude)(std::span<const kernel::Kernel> kernels);

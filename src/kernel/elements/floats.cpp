@@ -2,6 +2,7 @@
 #include "kernel/elements/operations.hpp"
 #include "kernel/math/math.hpp"
 #include "kernel/math/support.hpp"
+#include "kernel/relaxed.hpp"
 
 namespace frit::kernel {
 namespace {
@@ -95,11 +96,24 @@ Value apply_inexact(ScalarOp op, DType dtype, std::span<const Value> operands) {
   }
 }
 
+/// `result`, with less precision if it is one plain operation.
+Value relax(ScalarOp op, Value result) {
+  if (op != ScalarOp::add && op != ScalarOp::subtract && op != ScalarOp::multiply && op != ScalarOp::divide) {
+    return result;
+  }
+  Builder& builder = result.builder();
+  const Instruction exact = builder.instruction(result);
+  return builder.emit(exact.opcode, exact.type,
+                      {Value(builder, exact.operands[0]), Value(builder, exact.operands[1])},
+                      relaxed_precision);
+}
+
 }  // namespace
 
 Value apply_to_floats(ScalarOp op, DType dtype, std::span<const Value> operands, const Features& features) {
   if (const Value exact = apply_exact(op, dtype, operands.front(), operands.back(), features)) return exact;
   const Value result = apply_inexact(op, dtype, operands);
+  if (dtype == DType::flex32 && features.relaxed_flex32) return relax(op, result);
   return is_narrow_float(dtype) ? round_to_narrow(result, dtype, features) : result;
 }
 

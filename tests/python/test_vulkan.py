@@ -1,0 +1,115 @@
+"""The vulkan back end under the validation layer, on its own device and as other GPUs."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import frit
+
+ROOT = Path(__file__).resolve().parents[2]
+STAND_IN = ROOT / "build/vulkan-stand-in"
+VALIDATED = {
+    "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
+    "VK_LAYER_ENABLES": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
+}
+GPUS = {
+    "own": {},
+    "discrete": {"LD_LIBRARY_PATH": str(STAND_IN)},
+    "modest": {"LD_LIBRARY_PATH": str(STAND_IN), "STAND_IN_MODEST": "1"},
+}
+needs_vulkan = pytest.mark.skipif("vulkan" in frit.missing_backends(), reason="there is no Vulkan device")
+
+
+def run_python(*arguments, **settings):
+    """Gives all that it printed."""
+    result = subprocess.run(
+        [sys.executable, *arguments],
+        env=os.environ | settings,
+        cwd=ROOT,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=False,
+    )
+    assert result.returncode == 0, result.stdout
+    return result.stdout
+
+
+def run_validated(gpu, *tests):
+    printed = run_python("-m", "pytest", "--capture=no", *tests, **GPUS[gpu], **VALIDATED, VK_LOADER_DEBUG="layer")
+    assert 'Insert instance layer "VK_LAYER_KHRONOS_validation"' in printed
+    assert [line for line in printed.splitlines() if "Validation " in line and "MessageID" in line] == []
+
+
+@needs_vulkan
+@pytest.mark.parametrize("gpu", GPUS)
+def test_every_kind_of_kernel_is_right_and_the_validation_layer_is_silent(gpu):
+    run_validated(gpu, "tests/vulkan/test_kernels.py")
+
+
+@needs_vulkan
+def test_the_runtime_keeps_the_drivers_rules():
+    run_validated("discrete", "tests/vulkan/test_runtime.py")
+
+
+LOSING = """
+import ctypes, frit
+x = frit.asarray([1.0, 2.0], device="vulkan")
+frit.eval(x + 1)
+ctypes.CDLL("libvulkan.so.1").stand_in_fail(b"{function}", -4)
+for read in lambda: (x + 1).tolist(), x.tolist:
+    try:
+        read()
+    except RuntimeError as error:
+        print(error)
+print((frit.asarray([1.0], device="cpu") + 1).item())
+"""
+
+
+@needs_vulkan
+@pytest.mark.parametrize(
+    ("function", "action"),
+    [("vkQueueSubmit", "submit work"), ("vkWaitSemaphores", "finish the work that a value needs")],
+)
+def test_a_lost_device_is_an_error_from_then_on_and_spares_the_others(function, action):
+    printed = run_python("-c", LOSING.format(function=function), **GPUS["discrete"])
+    assert printed.splitlines()[-3:] == [f"vulkan: cannot {action}: the device was lost"] * 2 + ["2.0"]
+
+
+@needs_vulkan
+def test_a_device_without_f64_says_so():
+    program = "import frit; print([name for name in ('f64', 'c128', 'i64', 'u8', 'bf16') if {}])"
+    printed = run_python("-c", program.format("frit.Device('vulkan').supports(name)"), **GPUS["modest"])
+    assert printed.splitlines()[-1] == "['i64', 'u8', 'bf16']"
+
+
+@needs_vulkan
+def test_a_second_process_finds_its_kernels_on_the_disk_and_both_end_with_work_pending(tmp_path):
+    program = (
+        "import frit; x = frit.contiguous(frit.sin(frit.arange(1e6, device='vulkan')));"
+        "print(frit.stats()['kernels_compiled'])"
+    )
+    counts = [run_python("-c", program, FRIT_CACHE_DIR=str(tmp_path)).splitlines()[-1] for _ in range(2)]
+    assert counts == ["1", "0"]
+
+
+@needs_vulkan
+def test_a_missing_driver_is_explained(tmp_path):
+    program = "import frit; print(frit.missing_backends()['vulkan'])"
+    assert "no driver is installed" in run_python("-c", program, VK_ICD_FILENAMES=str(tmp_path / "none.json"))
+
+
+def stored(*shape, dtype="float32"):
+    return frit.contiguous(frit.asarray(np.ones(shape, np.float32), dtype=dtype, device="cpu"))
+
+
+def test_only_flex32_has_relaxed_precision():
+    def source(dtype):
+        return frit.explain(stored(8, dtype=dtype) * stored(8, dtype=dtype), target="glsl")
+
+    assert ") * relax(" in source("flex32")
+    assert ") * relax(" not in source("float32")
