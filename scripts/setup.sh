@@ -4,6 +4,7 @@
 state=${XDG_CACHE_HOME:-$HOME/.cache}/frit-dev
 venv=${FRIT_VENV:-$state/venv}
 python=$venv/bin/python
+conda=$state/conda
 
 # What needs it, the Debian and Ubuntu package, and how to tell on another system that it is there.
 packages="
@@ -112,4 +113,16 @@ install_requirements() {
     "$python" -m pip install --quiet --no-compile --disable-pip-version-check -r "requirements/$name.txt" >&2
     cp "requirements/$name.txt" "$venv/$name.installed"
   done
+}
+
+# Installs wgpu-native, which Debian lacks, from conda-forge. Without it all but the webgpu back end is built.
+install_wgpu() {
+  [[ -f $conda/include/wgpu.h && -f $conda/include/webgpu.h && -f $conda/lib/libwgpu_native.so ]] && return
+  local command=(micromamba create --quiet --yes --prefix "$conda" --override-channels --channel conda-forge
+    'wgpu-native=27' webgpu-headers)
+  if has_command micromamba; then
+    say "Installing wgpu-native in $conda"
+    "${command[@]}" >&2 && return
+  fi
+  say "Building without the webgpu back end. To have it, install micromamba and run: ${command[*]}"
 }

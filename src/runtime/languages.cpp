@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "device/webgpu_target.hpp"
 #include "frit/detail/message.hpp"
 #include "shader/cuda.hpp"
 #include "shader/glsl.hpp"
@@ -9,6 +10,7 @@
 #include "shader/metal.hpp"
 #include "shader/mlir.hpp"
 #include "shader/opencl.hpp"
+#include "shader/wgsl.hpp"
 
 namespace frit::runtime {
 namespace {
@@ -54,6 +56,7 @@ constexpr auto languages = std::to_array<Language>({
     {"metal", "", print_in<shader::metal_dialect>,
      [] { return plain_gpu(32, 1024, 32, shader::metal_buffers); }},
     {"opencl", "opencl", print_in<shader::opencl_dialect>, [] { return plain_gpu(1, 256, 32); }},
+    {"wgsl", "webgpu", shader::print_wgsl, device::webgpu_target},
 });
 
 }  // namespace
