@@ -10,7 +10,7 @@
 #include "frit/detail/message.hpp"
 #include "kernel/emulation.hpp"
 #include "kernel/relaxed.hpp"
-#include "shader/c_like.hpp"
+#include "shader/c_family.hpp"
 
 namespace frit::shader {
 namespace {
@@ -21,7 +21,8 @@ using kernel::Instruction;
 using kernel::Kernel;
 using kernel::Opcode;
 
-// An extension asks nothing of the device until a kernel uses it.
+// An extension asks nothing of the device until a kernel uses it. `zero` is one that no compiler can see:
+// Mesa's llvmpipe takes a product or quotient with a constant 0 to be 0, even in precise code.
 constexpr std::string_view prelude = R"(#version 460
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_EXT_shader_8bit_storage : require
@@ -39,6 +40,7 @@ constexpr std::string_view prelude = R"(#version 460
 #define f16 float16_t
 #define f32 float
 #define f64 double
+#define zero(T) T(gl_WorkGroupID.z)
 mediump f32 relax(mediump f32 a) { return a; }
 )";
 
@@ -67,9 +69,8 @@ constexpr auto narrow_types = [] {
 bool is_bool(DType dtype) { return dtype.is_bool(); }
 bool is_signed(DType dtype) { return dtype.is_signed_int(); }
 bool is_word(DType dtype) { return dtype.is_int() && dtype.size_in_bytes() >= 4; }
-bool is_f16(DType dtype) { return dtype == float16; }
-bool is_f32(DType dtype) { return dtype == float32; }
-bool is_f64(DType dtype) { return dtype == float64; }
+bool is_i32(DType dtype) { return dtype == int32; }
+bool is_wide(DType dtype) { return dtype.is_int() && dtype.size_in_bytes() == 8; }
 
 constexpr auto spellings = std::to_array<Spelling>({
     {Opcode::task_index, "$T(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x)"},
@@ -89,6 +90,8 @@ constexpr auto spellings = std::to_array<Spelling>({
     {Opcode::less, "!$0 && $1", nullptr, is_bool},
     {Opcode::less_equal, "!$0 || $1", nullptr, is_bool},
     {Opcode::convert, "$T($0 ? 1 : 0)", nullptr, is_bool},
+    // Mesa 22.3 never finds a plain i64($0) less than the constant 0.
+    {Opcode::convert, "$T(i64(u32($0) ^ 0x80000000U) - 0x80000000L)", is_wide, is_i32},
     {Opcode::bitcast, "uint16BitsToFloat16(u16($0))", is_f16},
     {Opcode::bitcast, "uintBitsToFloat(u32($0))", is_f32},
     {Opcode::bitcast, "uint64BitsToDouble(u64($0))", is_f64},
@@ -101,12 +104,6 @@ constexpr auto spellings = std::to_array<Spelling>({
 
 // In the order of `kernel::Atomic`.
 constexpr std::array atomic_names = {"Add", "Min", "Max", "And", "Or", "Xor", "Exchange"};
-
-std::string join(std::span<const std::string> items) {
-  std::string result;
-  for (const std::string& item : items) result += result.empty() ? item : ", " + item;
-  return result;
-}
 
 bool has(const Kernel& kernel, Opcode opcode) {
   return std::ranges::find(kernel.instructions, opcode, &Instruction::opcode) != kernel.instructions.end();
@@ -170,6 +167,7 @@ void declare_buffer(Printer& printer, Id id, const ArrayUse& use) {
 
 // The compiler keeps every float constant as a double, so an f32 needs the digits of one.
 std::string constant(const Printer& printer, DType dtype, std::int64_t bits) {
+  if (dtype.is_float() && bits == 0) return text("zero(", printer.type(dtype), ')');
   const float number = std::bit_cast<float>(static_cast<std::uint32_t>(bits));
   if (dtype != float32 || !std::isnormal(number)) return printer.constant(dtype, bits);
   std::string digits = printer.constant(float64, std::bit_cast<std::int64_t>(double{number}));
@@ -242,18 +240,18 @@ void print_shuffle(Printer& printer, Id id) {
   const Instruction& it = printer.instruction(id);
   const DType dtype = it.type.element;
   const DType word = dtype.size_in_bytes() == 4 ? dtype : uint32;
-  const bool is_wide = dtype.size_in_bytes() == 8;
+  const bool is_split = dtype.size_in_bytes() == 8;
   const bool is_xor = it.opcode == Opcode::subgroup_xor;
   const std::string place = is_xor ? text(it.immediate) : printer.scalar(it.operands[1]);
   const Lanes& given = printer.lanes(it.operands[0]);
-  Lanes lanes = is_wide ? printer.regroup(given, dtype, word) : given;
+  Lanes lanes = is_split ? printer.regroup(given, dtype, word) : given;
   for (std::string& lane : lanes) {
     const std::string moved =
         text("subgroupShuffle", is_xor ? "Xor(" : "(", printer.type(word), '(', lane, "), u32(", place, "))");
-    lane = is_wide ? printer.define(word, moved)
-                   : printer.define(dtype, text(printer.type(dtype), '(', moved, ')'));
+    lane = is_split ? printer.define(word, moved)
+                    : printer.define(dtype, text(printer.type(dtype), '(', moved, ')'));
   }
-  printer.bind(id, is_wide ? printer.regroup(lanes, word, dtype) : lanes);
+  printer.bind(id, is_split ? printer.regroup(lanes, word, dtype) : lanes);
 }
 
 // An operation has the precision of its operands. Its result is a plain f32 again.
@@ -268,6 +266,17 @@ bool print_relaxed(Printer& printer, Id id, std::string_view symbol) {
   }
   printer.bind(id, std::move(results));
   return true;
+}
+
+// Whether a value is an i32 that was widened only because the IR's indices and counts are i64.
+bool is_only_index(const Kernel& kernel, Id id) {
+  const Instruction& it = kernel.instructions[id];
+  if (it.type.element != int64 || kernel.instructions[it.operands[0]].type.element != int32) return false;
+  return std::ranges::all_of(kernel.instructions, [&](const Instruction& user) {
+    if (user.opcode == Opcode::load) return true;
+    if (user.opcode == Opcode::store || user.opcode == Opcode::atomic) return user.operands[2] != id;
+    return std::ranges::find(user.operands, id) == user.operands.end();
+  });
 }
 
 // GLSL can only ask for a loop to be unrolled whole.
@@ -288,6 +297,10 @@ bool print_instruction(Printer& printer, Id id) {
     case Opcode::array: declare_array(printer, id); return true;
     case Opcode::constant:
       printer.bind(id, Lanes(it.type.lanes, constant(printer, dtype, it.immediate)));
+      return true;
+    case Opcode::convert:
+      if (!is_only_index(printer.kernel(), id)) return false;
+      printer.bind(id, printer.lanes(it.operands[0]));
       return true;
     case Opcode::add: return print_relaxed(printer, id, "+");
     case Opcode::subtract: return print_relaxed(printer, id, "-");
