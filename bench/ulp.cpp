@@ -13,11 +13,13 @@ namespace {
 using namespace frit;
 using namespace frit::testing;
 
-constexpr const char* usage = R"(usage: frit_ulp [--stride N] [--offset N] [--samples N] [FUNCTION | DTYPE]...
+constexpr const char* usage =
+    R"(usage: frit_ulp [--stride N] [--offset N] [--samples N] [--split-fma] [FUNCTION | DTYPE]...
 
 Functions of one operand see every f16 and bf16, and every Nth f32 (--stride, 257 by default) from --offset on.
 f64, and functions of two operands, see edge cases and --samples random ones (2000000 by default), seeded by
---offset. The exit status is 1 if an error is over 4 ulp.
+--offset. --split-fma rounds each multiply-add twice, as some shader compilers do. The exit status is 1 if an
+error is over 4 ulp.
 )";
 
 constexpr Code batch_size = 1 << 14;
@@ -26,6 +28,7 @@ struct Options {
   Code stride = 257;
   Code offset = 0;
   Code samples = 2'000'000;
+  ElementOptions kernel;
   std::vector<MathFunction> functions;
   std::vector<DType> dtypes;
 };
@@ -56,6 +59,8 @@ Options parse_options(std::span<char*> arguments) {
       options.offset = count(0);
     } else if (word == "--samples") {
       options.samples = count(1);
+    } else if (word == "--split-fma") {
+      options.kernel = with_split_fma;
     } else if (function != math_functions.end()) {
       options.functions.push_back(*function);
     } else if (dtype != dtypes.end()) {
@@ -70,7 +75,7 @@ Options parse_options(std::span<char*> arguments) {
 }
 
 WorstError sweep(const MathFunction& function, DType dtype, const Options& options) {
-  const ElementKernel kernel(function.op, dtype, dtype);
+  const ElementKernel kernel(function.op, dtype, dtype, options.kernel);
   WorstError worst;
   const auto measure = [&](const Operands& operands) {
     worst.measure(function, dtype, operands, kernel(operands));

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "kernel/elements.hpp"
+#include "kernel/rewriter.hpp"
 #include "support/numbers.hpp"
 #include "support/run_kernel.hpp"
 
@@ -41,7 +42,22 @@ inline Operands join(Operands first, const Operands& second) {
 struct ElementOptions {
   int lanes = 8;
   kernel::Features features = device::host_target().features;
+  kernel::Kernel (*pass)(const kernel::Kernel&) = nullptr;  ///< If given, it rewrites the kernel.
 };
+
+/// Makes each fma a multiplication and an addition, as some shader compilers do.
+inline kernel::Kernel split_fmas(const kernel::Kernel& kernel) {
+  struct Splitter : kernel::Rewriter {
+    using Rewriter::Rewriter;
+    void rewrite(kernel::Id id) override {
+      if (old(id).opcode != kernel::Opcode::fma) return copy(id);
+      bind(id, operand(id, 0) * operand(id, 1) + operand(id, 2));
+    }
+  };
+  return Splitter(kernel).run();
+}
+
+inline constexpr ElementOptions with_split_fma = {.features = {.exact_fma = false}, .pass = split_fmas};
 
 /// A kernel that decodes its operands, computes one value from them, and encodes that.
 class ElementKernel {
@@ -102,7 +118,7 @@ class ElementKernel {
       store(buffer(output_), index,
             splat(encode(body(operands), output_, options_.features), options_.lanes));
     });
-    return builder.finish();
+    return options_.pass != nullptr ? options_.pass(builder.finish()) : builder.finish();
   }
 
   std::vector<DType> inputs_;

@@ -36,8 +36,8 @@ Value next_after(Value a, Value b, DType dtype, const Features& features) {
 }
 
 /// The product of narrow floats is exact in f32, so only the sum needs care to round once.
-Value narrow_fma(Value a, Value b, Value c) {
-  return round_to_odd(fma(a, b, c), math::exact_sum(a * b, c).low);
+Value narrow_fma(Value a, Value b, Value c, math::Fma kind) {
+  return round_to_odd(math::exact_fma(a, b, c, kind), math::exact_sum(a * b, c).low);
 }
 
 /// The operations whose result is always a value of the operands' dtype, or none.
@@ -57,7 +57,7 @@ Value apply_exact(ScalarOp op, DType dtype, Value a, Value b, const Features& fe
   }
 }
 
-Value apply_inexact(ScalarOp op, DType dtype, std::span<const Value> operands) {
+Value apply_inexact(ScalarOp op, DType dtype, std::span<const Value> operands, math::Fma kind) {
   const Value a = operands.front();
   const Value b = operands.back();
   switch (op) {
@@ -66,11 +66,12 @@ Value apply_inexact(ScalarOp op, DType dtype, std::span<const Value> operands) {
     case ScalarOp::multiply: return a * b;
     case ScalarOp::divide: return a / b;
     case ScalarOp::fma:
-      return is_narrow_float(dtype) ? narrow_fma(a, operands[1], b) : fma(a, operands[1], b);
+      return is_narrow_float(dtype) ? narrow_fma(a, operands[1], b, kind)
+                                    : math::exact_fma(a, operands[1], b, kind);
     case ScalarOp::sqrt: return sqrt(a);
-    case ScalarOp::floor_divide: return math::floor_divide(a, b);
-    case ScalarOp::remainder: return math::remainder(a, b);
-    case ScalarOp::pow: return math::pow(a, b);
+    case ScalarOp::floor_divide: return math::floor_divide(a, b, kind);
+    case ScalarOp::remainder: return math::remainder(a, b, kind);
+    case ScalarOp::pow: return math::pow(a, b, kind);
     case ScalarOp::hypot: return math::hypot(a, b);
     case ScalarOp::atan2: return math::atan2(a, b);
     case ScalarOp::exp: return math::exp(a);
@@ -79,9 +80,9 @@ Value apply_inexact(ScalarOp op, DType dtype, std::span<const Value> operands) {
     case ScalarOp::log1p: return math::log1p(a);
     case ScalarOp::log2: return math::log2(a);
     case ScalarOp::log10: return math::log10(a);
-    case ScalarOp::sin: return math::sin(a);
-    case ScalarOp::cos: return math::cos(a);
-    case ScalarOp::tan: return math::tan(a);
+    case ScalarOp::sin: return math::sin(a, kind);
+    case ScalarOp::cos: return math::cos(a, kind);
+    case ScalarOp::tan: return math::tan(a, kind);
     case ScalarOp::asin: return math::asin(a);
     case ScalarOp::acos: return math::acos(a);
     case ScalarOp::atan: return math::atan(a);
@@ -112,7 +113,8 @@ Value relax(ScalarOp op, Value result) {
 
 Value apply_to_floats(ScalarOp op, DType dtype, std::span<const Value> operands, const Features& features) {
   if (const Value exact = apply_exact(op, dtype, operands.front(), operands.back(), features)) return exact;
-  const Value result = apply_inexact(op, dtype, operands);
+  const math::Fma kind = features.exact_fma ? math::Fma::rounds_once : math::Fma::may_round_twice;
+  const Value result = apply_inexact(op, dtype, operands, kind);
   if (dtype == DType::flex32 && features.relaxed_flex32) return relax(op, result);
   return is_narrow_float(dtype) ? round_to_narrow(result, dtype, features) : result;
 }

@@ -15,14 +15,22 @@ struct Reduced {
   Value rest;    ///< Exact, but for the low part of log(2), which is still to be taken off.
 };
 
-Reduced reduce(Value x, int bias) {
+/// log(2), with a high part so short that its product with any n is exact even without an fma.
+Constant split_ln2(const Format& format) {
+  const double high = format.pick(0x1.62e4p-1, 0x1.62e42fefa38p-1);
+  return {high, ln2.high - high + ln2.low};
+}
+
+Reduced reduce(Value x, int bias, double high_ln2) {
   const Format format(x);
   const Value sum = fma(x, log2_e.high, format.rounder + bias);
   const Value n = sum - (format.rounder + bias);
-  return {n, to_bits(sum), fma(n, -ln2.high, x)};
+  return {n, to_bits(sum), fma(n, -high_ln2, x)};
 }
 
-Value whole_rest(const Reduced& x) { return fma(x.n, -ln2.in(Format(x.n)).low, x.rest); }
+Reduced reduce(Value x, int bias) { return reduce(x, bias, split_ln2(Format(x)).high); }
+
+Value whole_rest(const Reduced& x) { return fma(x.n, -split_ln2(Format(x.n)).low, x.rest); }
 
 /// exp has long been 0 or infinite at this magnitude, and half of n is still a normal exponent.
 double exp_limit(const Format& format) { return format.pick(128.0, 1024.0); }
@@ -60,7 +68,7 @@ Value precise_exp(Pair x) {
   const Format format(x.high);
   const Value high = clamp(x.high, -exp_limit(format), exp_limit(format));
   const Reduced reduced = reduce(high, 2 * format.bias);
-  const Value low = fma(reduced.n, -ln2.in(format).low, select(high == x.high, x.low, 0));
+  const Value low = fma(reduced.n, -split_ln2(format).low, select(high == x.high, x.low, 0));
   const Value rest = reduced.rest + low;
   const Pair head = exact_ordered_sum(constant_like(rest, 1), reduced.rest);
   const Value tail = head.low + fma(rest * rest, polynomial(rest, coefficients::expm1), low);
@@ -71,7 +79,8 @@ Value precise_exp(Pair x) {
 Value exp_nonpositive(Value x) {
   const Format format(x);
   // At the bound the biased exponent is 0, which makes the power 0.
-  const Reduced reduced = reduce(max(-format.bias * ln2.high, x), format.bias);
+  const Reduced reduced =
+      reduce(max(-format.bias * ln2.high, x), format.bias, format.pick(ln2.high, split_ln2(format).high));
   const Value power = from_bits(reduced.biased << format.fraction_bits);
   const Value rest = format.real == float32 ? reduced.rest : whole_rest(reduced);
   return fma(rest, polynomial(rest, coefficients::exp), 1) * power;

@@ -78,27 +78,27 @@ Value log10(Value x) {
   return with_special_values(x, fma(exponent, per_exponent.high, fma(fraction, scale.high, low)));
 }
 
-Pair precise_log(Value x) {
+Pair precise_log(Value x, Fma kind) {
   const Format format(x);
   const auto [exponent, f] = reduce(x);
 
   const Pair divisor = exact_ordered_sum(constant_like(x, 2), f);
   const Value reciprocal = 1 / divisor.high;
   const Value s = f * reciprocal;
-  const Value s_low = fma(-s, divisor.low, fma(-s, divisor.high, f)) * reciprocal;
+  const Value s_low = fma(-s, divisor.low, cancel(-s, divisor.high, f, kind)) * reciprocal;
 
   // The series is 2 s + 2 s^3 / 3 + ..., of which the first two terms need the extra precision.
-  const Pair square = exact_product(s, s);
-  const Pair cube = exact_product(square.high, s);
+  const Pair square = exact_product(s, s, kind);
+  const Pair cube = exact_product(square.high, s, kind);
   const Constant factor = two_thirds.in(format);
-  const Pair cubic = exact_product(cube.high, factor.high);
+  const Pair cubic = exact_product(cube.high, factor.high, kind);
   const Value higher = fma(square.high, polynomial(square.high, coefficients::precise_log), factor.low);
   Value low = fma(fma(square.low, s, cube.low), factor.high, cubic.low);
   low = fma(s_low + s_low, fma(square.high, square.high, square.high) + 1, low);
   low = fma(cube.high, higher, low);
 
   const Pair series = exact_ordered_sum(s + s, cubic.high);
-  const Pair whole = exact_product(exponent, ln2.in(format).high);
+  const Pair whole = exact_product(exponent, ln2.in(format).high, kind);
   const Pair sum = exact_ordered_sum(whole.high, series.high);
   low = low + (series.low + (sum.low + fma(exponent, ln2.in(format).low, whole.low)));
   const Pair result = exact_ordered_sum(sum.high, low);

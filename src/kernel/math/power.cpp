@@ -4,10 +4,10 @@
 
 namespace frit::kernel::math {
 
-Value pow(Value x, Value y) {
+Value pow(Value x, Value y, Fma kind) {
   const Value base = abs(x);
-  const Pair logarithm = precise_log(base);
-  const Pair product = exact_product(logarithm.high, y);
+  const Pair logarithm = precise_log(base, kind);
+  const Pair product = exact_product(logarithm.high, y, kind);
   const Value power = precise_exp({product.high, fma(logarithm.low, y, product.low)});
   const Value magnitude = select((y == 0) | (base == 1), 1, power);
 

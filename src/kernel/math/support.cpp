@@ -59,9 +59,4 @@ Pair exact_ordered_sum(Value a, Value b) {
   return {sum, b - (sum - a)};
 }
 
-Pair exact_product(Value a, const Operand& b) {
-  const Value product = a * b;
-  return {product, fma(a, b, -product)};
-}
-
 }  // namespace frit::kernel::math

@@ -85,6 +85,5 @@ struct Pair {
 Pair exact_sum(Value a, Value b);
 /// The same in half the instructions, if `a` is 0 or its exponent is at least that of `b`.
 Pair exact_ordered_sum(Value a, Value b);
-Pair exact_product(Value a, const Operand& b);
 
 }  // namespace frit::kernel::math

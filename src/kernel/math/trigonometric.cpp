@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "kernel/math/coefficients.hpp"
-#include "kernel/math/math.hpp"
+#include "kernel/math/products.hpp"
 
 namespace frit::kernel::math {
 namespace {
@@ -46,12 +46,12 @@ Factors look_up_factors(Value x) {
 
 /// Payne and Hanek's reduction, in floats: exact products, from which whole turns are dropped as they are
 /// summed.
-Reduced reduce_huge(Value x) {
+Reduced reduce_huge(Value x, Fma kind) {
   const Format format(x);
   const auto [integer, parts] = look_up_factors(x);
-  const Pair first = exact_product(integer, parts[0]);
-  const Pair second = exact_product(integer, parts[1]);
-  const Pair third = exact_product(integer, parts[2]);
+  const Pair first = exact_product(integer, parts[0], kind);
+  const Pair second = exact_product(integer, parts[1], kind);
+  const Pair third = exact_product(integer, parts[2], kind);
 
   const Pair middle = exact_sum(first.low, second.high);
   const Pair top = exact_sum(modulo_four(first.high), modulo_four(middle.high));
@@ -66,19 +66,28 @@ Reduced reduce_huge(Value x) {
   return {to_bits(rounded), fma(turns.high, half_pi[0], fma(turns.high, half_pi[1], turns.low * half_pi[0]))};
 }
 
+/// x - n pi / 2.
+Value subtract_multiple(Value x, Value n, const std::array<double, 3>& half_pi, Fma kind) {
+  const Value first = cancel(n, -half_pi[0], x, kind);
+  if (kind == Fma::rounds_once) return fma(n, -half_pi[2], fma(n, -half_pi[1], first));
+  // The small terms are summed apart, so that the rest is still rounded only twice.
+  const Pair second = exact_product(n, -half_pi[1], kind);
+  return (first + second.high) + fma(n, -half_pi[2], second.low);
+}
+
 /// For x >= 0.
-Reduced reduce(Value x) {
+Reduced reduce(Value x, Fma kind) {
   const Format format(x);
   const Value rounded = fma(x, 2 / std::numbers::pi, format.rounder);
   const Value n = rounded - format.rounder;
-  Value near_rest = x;
-  for (const double part : format.pick(half_pi_f32, half_pi_f64)) near_rest = fma(n, -part, near_rest);
+  const auto half_pi = format.pick(half_pi_f32, half_pi_f64);
+  const Value near_rest = subtract_multiple(x, n, half_pi, kind);
 
   const Variable quadrant(to_bits(rounded));
   const Variable rest(near_rest);
   const Value is_huge = x > format.pick(0x1p17, 0x1p44);
   x.builder().branch(any(is_huge), [&] {
-    const Reduced huge = reduce_huge(x);
+    const Reduced huge = reduce_huge(x, kind);
     quadrant.set(select(is_huge, huge.quadrant, to_bits(rounded)));
     rest.set(select(is_huge, huge.rest, near_rest));
   });
@@ -99,15 +108,15 @@ Value sin_of(const Reduced& x) {
 
 }  // namespace
 
-Value sin(Value x) { return flip_sign(sin_of(reduce(abs(x))), sign_bit(x)); }
+Value sin(Value x, Fma kind) { return flip_sign(sin_of(reduce(abs(x), kind)), sign_bit(x)); }
 
-Value cos(Value x) {
-  const auto [quadrant, rest] = reduce(abs(x));
+Value cos(Value x, Fma kind) {
+  const auto [quadrant, rest] = reduce(abs(x), kind);
   return sin_of({quadrant + 1, rest});
 }
 
-Value tan(Value x) {
-  const auto [quadrant, rest] = reduce(abs(x));
+Value tan(Value x, Fma kind) {
+  const auto [quadrant, rest] = reduce(abs(x), kind);
   const Value is_even = (quadrant & 1) == 0;
   const Value sine = small_sin(rest);
   const Value cosine = small_cos(rest);
