@@ -181,7 +181,9 @@ Lowering lower_matmul(const Fusion& fusion, const Target& target) {
   fold_batches(matmul.a, matmul.b);
 
   const std::optional<DType> element = core_element(matmul);
-  if (std::min(matmul.rows(), matmul.columns()) <= (element ? thin_limit / 2 : thin_limit)) {
+  if (target.is_software && choose(fusion, "direct", 1, {0}) != 0) {
+    plan_direct_matmul(matmul);
+  } else if (std::min(matmul.rows(), matmul.columns()) <= (element ? thin_limit / 2 : thin_limit)) {
     plan_thin_matmul(matmul);
   } else if (element) {
     plan_core_matmul(matmul, *element);

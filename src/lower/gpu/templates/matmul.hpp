@@ -78,6 +78,7 @@ std::optional<DType> core_element(const Matmul& matmul);
 inline constexpr int thin_limit = 8;
 
 void plan_thin_matmul(Matmul& matmul);
+void plan_direct_matmul(Matmul& matmul);
 void plan_thread_matmul(Matmul& matmul);
 void plan_core_matmul(Matmul& matmul, DType element);
 
