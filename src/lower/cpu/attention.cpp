@@ -166,7 +166,7 @@ class Attention : AttentionTemplate {
       builder_.call(pack_panels(wide_, wide_, Contiguous::depth, target_),
                     {outputs, 1, width, width, v_.extent(3), scratch(at.values), width, at.value_stride});
       finish_rows(result_row_ + panel * width, min(queries - panel * width, width), 0, v_.extent(3),
-                  scratch(at.values), at.value_stride);
+                  scratch(at.values), at.value_stride, builder_.index(2 * width));
     });
   }
 
@@ -246,9 +246,11 @@ Lowering lower_attention(const Fusion& fusion, const Target& target, int threads
   const std::int64_t heads = q.extent(0) * q.extent(1);
   const std::int64_t wanted =
       task_count(heads * q.extent(2) * k.extent(2) * (q.extent(3) + v.extent(3)), threads);
-  const std::int64_t key_block = choose(fusion, "keys", 96, {72, 144, 192});
+  const std::int64_t key_block = choose(fusion, "keys", v.extent(3) > 128 ? 192 : 96, {72, 96, 144, 192});
   const std::int64_t most_queries = choose(fusion, "queries", 256, {64, 128, 512});
-  const std::int64_t blocks = std::max(ceil_divide(q.extent(2), most_queries), ceil_divide(wanted, heads));
+  const std::int64_t balanced =
+      std::min(ceil_divide(wanted, heads), std::max(ceil_divide(threads, heads), q.extent(2) / 128));
+  const std::int64_t blocks = std::max(ceil_divide(q.extent(2), most_queries), balanced);
   const std::int64_t block = variant.single ? 1 : round_up(ceil_divide(q.extent(2), blocks), width);
   const std::int64_t bytes =
       variant.single

@@ -124,7 +124,7 @@ class Matmul : Template {
     finish_rows(batch_row_ + select(swapped_, block.first_column, row),
                 select(swapped_, block.columns, strip.rows), select(swapped_, row, block.first_column),
                 select(swapped_, strip.rows, block.columns), select(swapped_, turned, strip.sums),
-                select(swapped_, turned_stride, at_.sum_stride));
+                select(swapped_, turned_stride, at_.sum_stride), select(swapped_, 0, size(strip_rows)));
   }
 
   Variant variant_;

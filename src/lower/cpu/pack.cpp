@@ -116,11 +116,12 @@ Routine copy_rows(DType dtype, DType wide, bool unit_stride, const Target& targe
     const Value columns = builder.size(3);
     const Value destination = builder.buffer(1, wide);
     const Value destination_stride = builder.size(4);
+    const Value rows_ahead = select(columns > 128, builder.index(2), 8);
     builder.loop(rows, [&](Value row) {
       const Value from = advance(source, row * row_stride);
       const Value to = advance(destination, row * destination_stride);
       const auto copy = [&](Value column, int lanes, Value count) {
-        if (unit_stride && !count) prefetch(advance(from, 2 * row_stride), column);
+        if (unit_stride && !count) prefetch(advance(from, rows_ahead * row_stride), column);
         store(to, column,
               load_wide(from, unit_stride ? column : column * column_stride, lanes, count, dtype, wide,
                         target));

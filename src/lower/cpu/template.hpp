@@ -18,14 +18,18 @@ class Template {
 
   /// Runs the epilogue on `rows` rows of the result from `first_row`, counting rows over all axes but the
   /// last, and on `columns` columns from `first_column`. `source` holds them, readable a vector too far: in
-  /// the result's memory type, or unrounded in a wider one.
+  /// the result's memory type, or unrounded in a wider one. With `ahead` it fetches what it will touch that
+  /// many rows later.
   void finish_rows(Value first_row, const Operand& rows, const Operand& first_column, Value columns,
-                   Value source, const Operand& row_stride);
+                   Value source, const Operand& row_stride, Value ahead = {});
 
   const Form& form_;
   const Target& target_;
   Builder builder_;
   Body body_;
+
+ private:
+  void fetch_rows_ahead(const Point& point, Value rows);
 };
 
 }  // namespace frit::lower::cpu
