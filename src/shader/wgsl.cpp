@@ -7,6 +7,8 @@
 
 #include "frit/detail/message.hpp"
 #include "kernel/emulation.hpp"
+#include "kernel/exact_division.hpp"
+#include "shader/c_family.hpp"
 
 namespace frit::shader {
 namespace {
@@ -30,12 +32,15 @@ bool is_bool(DType dtype) { return dtype.is_bool(); }
 bool is_float(DType dtype) { return dtype.is_float(); }
 
 // WGSL lets a compiler contract and reassociate floats, and has no way to forbid it. So each result passes
-// through an integer operation with `zero`, whose value the compiler cannot know.
+// through an integer operation with `zero`, whose value the compiler cannot know. So does what is
+// subtracted, or x - x would be 0 even for NaN.
 constexpr auto spellings = std::to_array<Spelling>({
     {Opcode::task_index, "i32(group.y * groups.x + group.x)"},
     {Opcode::thread_index, "i32(thread & 1023u)"},  // Known not to be negative, it divides by shifts.
     {Opcode::add, "bitcast<f32>(bitcast<u32>($0 + $1) | zero)", is_float},
-    {Opcode::subtract, "bitcast<f32>(bitcast<u32>($0 - $1) | zero)", is_float},
+    {Opcode::subtract, "bitcast<f32>(bitcast<u32>($0 - bitcast<f32>(bitcast<u32>($1) | zero)) | zero)",
+     is_float},
+    {Opcode::negate, "bitcast<f32>(bitcast<u32>($0) ^ (zero | 0x80000000u))"},
     {Opcode::multiply, "bitcast<f32>(bitcast<u32>($0 * $1) | zero)", is_float},
     {Opcode::divide, "bitcast<f32>(bitcast<u32>($0 / $1) | zero)", is_float},
     {Opcode::fma, "bitcast<f32>(bitcast<u32>(fma($0, $1, $2)) | zero)"},
@@ -57,12 +62,6 @@ constexpr auto spellings = std::to_array<Spelling>({
 
 constexpr auto atomic_names = std::to_array<std::string_view>(
     {"atomicAdd", "atomicMin", "atomicMax", "atomicAnd", "atomicOr", "atomicXor", "atomicExchange"});
-
-std::string join(std::span<const std::string> items) {
-  std::string result;
-  for (const std::string& item : items) result += result.empty() ? item : ", " + item;
-  return result;
-}
 
 /// How many elements an access may move at once.
 int width_of(const Instruction& access) {
@@ -120,7 +119,7 @@ void declare_table(Printer& printer, Id id, const std::string& name) {
 
 void open(Printer& printer, std::string_view name) {
   const Kernel& kernel = printer.kernel();
-  const std::string symbol = text("frit_", name);  // WGSL reserves many ordinary words.
+  const std::string symbol = function_name(name);
   const std::vector<ArrayUse> uses = find_array_uses(kernel);
   int last_word = 0;
   for (Id id = 0; id < std::ssize(kernel.instructions); ++id) {
@@ -295,8 +294,10 @@ std::string prelude(std::span<const Kernel> /*kernels*/) {
 
 }  // namespace
 
-Kernel lower_for_wgsl(const Kernel& kernel, const Variant& variant) {
-  return kernel::emulate_small_integers(kernel::emulate_wide_integers(bind_arrays(kernel, variant)));
+Kernel lower_for_wgsl(const Kernel& kernel, const Variant& variant, bool divides_exactly) {
+  Kernel lowered = bind_arrays(kernel, variant);
+  if (!divides_exactly) lowered = kernel::round_divisions(lowered);
+  return kernel::emulate_small_integers(kernel::emulate_wide_integers(lowered));
 }
 
 const Dialect& wgsl_dialect() {

@@ -1,6 +1,7 @@
 """What every Python test shares: a kernel cache of the build's own, and the devices to run on."""
 
 import os
+import re
 import zlib
 from pathlib import Path
 
@@ -46,6 +47,18 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not is_kept(item)])
     items[:] = filter(is_kept, items)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """Skips a test that asks its device for a dtype which the device says it lacks."""
+    try:
+        return (yield)
+    except TypeError as error:
+        refusal = re.search(r"(\S+) cannot (?:store|compute on) (\w+)$", str(error), re.MULTILINE)
+        if refusal and device_of(item) and not frit.Device(refusal[1]).supports(refusal[2]):
+            pytest.skip(refusal[0] + f" ({str(error).partition(':')[0]})")
+        raise
 
 
 @pytest.fixture(params=frit.devices(), ids=str)

@@ -40,7 +40,7 @@ VkResult pass_on(std::string_view name, auto... arguments) {
 template <class Part>
 Part* find_part(void* chain, VkStructureType type) {
   auto* part = static_cast<VkBaseOutStructure*>(chain);
-  while (part->sType != type) part = part->pNext;
+  while (part != nullptr && part->sType != type) part = part->pNext;
   return reinterpret_cast<Part*>(part);
 }
 
@@ -61,9 +61,9 @@ void get_features(VkPhysicalDevice device, VkPhysicalDeviceFeatures2* features) 
   if (!is_modest()) return;
   features->features.shaderInt16 = features->features.shaderInt64 = features->features.shaderFloat64 =
       VK_FALSE;
-  find_part<VkPhysicalDeviceSubgroupSizeControlFeaturesEXT>(
-      features, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES_EXT)
-      ->computeFullSubgroups = VK_FALSE;
+  auto* sizes = find_part<VkPhysicalDeviceSubgroupSizeControlFeaturesEXT>(
+      features, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES_EXT);
+  if (sizes != nullptr) sizes->computeFullSubgroups = VK_FALSE;
 }
 
 void get_queues(VkPhysicalDevice device, std::uint32_t* count, VkQueueFamilyProperties* families) {
@@ -99,6 +99,15 @@ VkResult poll(VkDevice /*device*/, VkSemaphore /*semaphore*/, std::uint64_t* val
   return VK_SUCCESS;
 }
 
+// wgpu asks the device for its functions.
+PFN_vkVoidFunction device_function(VkDevice device, const char* name) {
+  const PFN_vkVoidFunction function = real<PFN_vkGetDeviceProcAddr>("vkGetDeviceProcAddr")(device, name);
+  Hook* hook = find_hook(name);
+  if (hook == nullptr) return function;
+  hook->real = function;
+  return hook->replacement;
+}
+
 Hook* find_hook(std::string_view name) {
   static auto* const hooks = [] {
     auto* all = new std::map<std::string_view, Hook>;
@@ -108,6 +117,7 @@ Hook* find_hook(std::string_view name) {
     add("vkGetPhysicalDeviceProperties", get_properties);
     add("vkGetPhysicalDeviceFeatures2", get_features);
     add("vkGetPhysicalDeviceQueueFamilyProperties", get_queues);
+    add("vkGetDeviceProcAddr", device_function);
     add("vkAllocateMemory", allocate);
     add("vkQueueSubmit", submit);
     add("vkWaitSemaphores", await);

@@ -46,7 +46,9 @@ Code::Pipeline Code::compile(const shader::Variant& variant, std::size_t binding
   context_.check_usable();
   const std::string doing = "compile kernel " + kernel_.name;
   WGPUDevice device = context_.device();
-  const kernel::Kernel lowered = shader::lower_for_wgsl(kernel_, variant);
+  const Adapter& adapter = context_.adapter();
+  const bool divides_exactly = adapter.is_lavapipe && adapter.type == WGPUAdapterType_CPU;
+  const kernel::Kernel lowered = shader::lower_for_wgsl(kernel_, variant, divides_exactly);
   const std::string text = shader::print(shader::wgsl_dialect(), {&lowered, 1});
   const WGPUShaderSourceWGSL source{.chain = {.sType = WGPUSType_ShaderSourceWGSL},
                                     .code = {text.data(), text.size()}};
