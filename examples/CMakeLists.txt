@@ -1,6 +1,7 @@
 frit_executable(example_generate generate.cpp)
 frit_executable(example_differential_equation differential_equation.cpp)
 frit_executable(example_fine_tune_gpt2 fine_tune_gpt2.cpp)
+frit_executable(example_kernels kernels/main.cpp)
 
 find_package(ZLIB REQUIRED)
 frit_executable(example_fashion_mnist fashion_mnist.cpp)

@@ -17,7 +17,7 @@ function(frit_tests folder library)
   set_tests_properties(${folder} PROPERTIES ENVIRONMENT FRIT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
 endfunction()
 
-foreach(folder dtype kernel graph device schedule runtime ops transform nn)
+foreach(folder dtype kernel graph device schedule runtime ops transform custom nn)
   frit_tests(${folder} frit::core)
 endforeach()
 if(FRIT_MODELS)

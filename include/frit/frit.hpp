@@ -11,6 +11,7 @@
 #include "frit/host_buffer.hpp"
 #include "frit/hub.hpp"
 #include "frit/io.hpp"
+#include "frit/kernel.hpp"
 #include "frit/models.hpp"
 #include "frit/nn.hpp"
 #include "frit/ops.hpp"

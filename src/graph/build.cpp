@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/custom.hpp"
+
 namespace frit::graph {
 namespace {
 
@@ -263,6 +265,16 @@ std::vector<Value> loop(Device device, std::shared_ptr<const Program> body, cons
                                  shape.sequences, shape.reverse};
   return with_results({Primitive::loop, {}, {}, {}, attributes}, device, arguments, {std::move(body)},
                       outputs);
+}
+
+std::vector<Value> custom(Device device, std::shared_ptr<const Rule> rule, const Custom& shape,
+                          std::span<const Value> inputs) {
+  std::vector<Operation> outputs;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (makes_output(shape.roles[i])) outputs.push_back({{}, {}, inputs[i]->dtype(), inputs[i]->shape()});
+  }
+  return with_results({Primitive::custom, {}, {}, {}, shape.attributes()}, device, inputs,
+                      {nullptr, std::move(rule)}, outputs);
 }
 
 std::vector<Value> call(Device device, std::shared_ptr<const Program> callee,

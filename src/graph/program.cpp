@@ -7,6 +7,11 @@
 namespace frit::graph {
 namespace {
 
+bool is_inlined(const Instruction& instruction) {
+  const Primitive primitive = instruction.operation.primitive;
+  return primitive == Primitive::call || primitive == Primitive::bundle;
+}
+
 // Appends the instructions of `source` to `flat`, and gives each one's new position. A callee's `arguments`
 // stand for its inputs. Calls nest only as deeply as the compiled functions that made them.
 std::vector<int> append(const Program& source, const Instruction* arguments, Program& flat) {
@@ -27,7 +32,7 @@ std::vector<int> append(const Program& source, const Instruction* arguments, Pro
       positions[i] = static_cast<int>(results.size());
       results.emplace_back(instruction.inputs.begin(), instruction.inputs.end());
     } else if (primitive == Primitive::result &&
-               source.instructions[source.instructions[i].inputs[0]].operation.primitive != Primitive::loop) {
+               is_inlined(source.instructions[source.instructions[i].inputs[0]])) {
       positions[i] = results[instruction.inputs[0]][instruction.operation.attributes[0]];
     } else if (primitive == Primitive::input && arguments != nullptr) {
       positions[i] = arguments->inputs[instruction.binding];

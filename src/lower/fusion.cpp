@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frit/detail/message.hpp"
+#include "lower/custom/custom.hpp"
 
 namespace frit::lower {
 namespace {
@@ -78,6 +79,7 @@ std::string signature(const Form& form) {
 }
 
 std::string name(const Form& form) {
+  if (custom::is_custom(form)) return kernel_name(*custom::script_of(form));
   constexpr std::size_t most_words = 5;
   std::vector<std::string> words;
   const auto add = [&](std::string word) {

@@ -5,6 +5,8 @@
 #include <cstring>
 
 #include "frit/detail/message.hpp"
+#include "graph/custom.hpp"
+#include "lower/custom/custom.hpp"
 
 namespace frit::runtime {
 namespace {
@@ -24,8 +26,8 @@ class IndexFault final : public graph::Fault {
 
 class PendingFault final : public graph::Fault {
  public:
-  PendingFault(graph::Operation check, std::shared_ptr<const device::Download> reports, std::size_t place)
-      : check_(std::move(check)), reports_(std::move(reports)), place_(place) {}
+  PendingFault(Describe describe, std::shared_ptr<const device::Download> reports, std::size_t place)
+      : describe_(std::move(describe)), reports_(std::move(reports)), place_(place) {}
 
   bool cleared() const override { return passed_ || (reports_->is_done() && !message()); }
 
@@ -33,13 +35,13 @@ class PendingFault final : public graph::Fault {
     if (passed_) return std::nullopt;
     device::IndexReport report;
     std::memcpy(&report, reports_->wait().data() + place_ * sizeof(report), sizeof(report));
-    if (const SharedFault fault = index_fault(check_, report)) return fault->message();
+    if (report.failed != 0) return describe_(report);
     passed_ = true;
     return std::nullopt;
   }
 
  private:
-  graph::Operation check_;
+  Describe describe_;
   std::shared_ptr<const device::Download> reports_;
   std::size_t place_;
   mutable std::atomic<bool> passed_ = false;
@@ -74,19 +76,34 @@ bool covers(const SharedFault& whole, const SharedFault& some) {
 
 }  // namespace
 
-SharedFault index_fault(const graph::Operation& check, const device::IndexReport& report) {
-  if (report.failed == 0) return nullptr;
-  const std::int64_t limit = check.attributes[0];
-  return std::make_shared<IndexFault>(
-      check.attributes[1] != 0
-          ? detail::text("index ", report.index, " is out of range for an axis of size ", limit)
-          : detail::text("offset or length ", report.index, " is out of range: it must be from 0 to ",
-                         limit - 1));
+Describe describer(const graph::Program& program, const graph::Instruction& check) {
+  const graph::Attributes& attributes = check.operation.attributes;
+  if (check.operation.primitive == graph::Primitive::check_index) {
+    return [limit = attributes[0], wraps = attributes[1] != 0](const device::IndexReport& report) {
+      return wraps ? detail::text("index ", report.index, " is out of range for an axis of size ", limit)
+                   : detail::text("offset or length ", report.index,
+                                  " is out of range: it must be from 0 to ", limit - 1);
+    };
+  }
+  const int batch_rank = graph::Custom::of(check.operation).batch_rank;
+  std::vector<Shape> shapes;
+  for (const int input : check.inputs) {
+    const Shape& shape = program.instructions[input].operation.shape;
+    shapes.emplace_back(std::span(shape.data(), shape.size()).subspan(batch_rank));
+  }
+  return [rule = check.rule, shapes = std::move(shapes)](const device::IndexReport& report) {
+    return describe_failure(static_cast<const lower::custom::Script&>(*rule), shapes, report.failed,
+                            report.index);
+  };
 }
 
-SharedFault pending_fault(const graph::Operation& check, std::shared_ptr<const device::Download> reports,
+SharedFault index_fault(const Describe& describe, const device::IndexReport& report) {
+  return report.failed == 0 ? nullptr : std::make_shared<IndexFault>(describe(report));
+}
+
+SharedFault pending_fault(Describe describe, std::shared_ptr<const device::Download> reports,
                           std::size_t place) {
-  return std::make_shared<PendingFault>(check, std::move(reports), place);
+  return std::make_shared<PendingFault>(std::move(describe), std::move(reports), place);
 }
 
 SharedFault join(const SharedFault& first, const SharedFault& second) {

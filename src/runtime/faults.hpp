@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "device/backend.hpp"
@@ -8,11 +9,16 @@ namespace frit::runtime {
 
 using SharedFault = std::shared_ptr<const graph::Fault>;
 
-/// The fault of a `check_index` that has reported, or none if it passed.
-SharedFault index_fault(const graph::Operation& check, const device::IndexReport& report);
+/// Words for a report that failed.
+using Describe = std::function<std::string(const device::IndexReport&)>;
+/// Those of `check`: a `check_index`, or a user's kernel.
+Describe describer(const graph::Program& program, const graph::Instruction& check);
 
-/// The fault of a `check_index` whose report is on its way, at `place` among `reports`.
-SharedFault pending_fault(const graph::Operation& check, std::shared_ptr<const device::Download> reports,
+/// The fault of a check that has reported, or none if it passed.
+SharedFault index_fault(const Describe& describe, const device::IndexReport& report);
+
+/// The fault of a check whose report is on its way, at `place` among `reports`.
+SharedFault pending_fault(Describe describe, std::shared_ptr<const device::Download> reports,
                           std::size_t place);
 
 /// A fault that fails as `first` does, or else as `second` does. Either may be none.

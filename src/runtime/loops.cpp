@@ -4,6 +4,7 @@
 
 #include "device/backend.hpp"
 #include "graph/build.hpp"
+#include "graph/custom.hpp"
 #include "runtime/evaluate.hpp"
 
 namespace frit::runtime {
@@ -90,6 +91,9 @@ std::vector<graph::Storage> run_with_loops(Device device, const graph::Program& 
         values[i] = {graph::scalar(device, operation.dtype, scalars[instruction.binding])};
         break;
       case Primitive::loop: values[i] = run_loop(device, instruction, std::move(operands)); break;
+      case Primitive::custom:
+        values[i] = graph::custom(device, instruction.rule, graph::Custom::of(operation), operands);
+        break;
       case Primitive::result: values[i] = std::move(operands); break;
       default: values[i] = {graph::rebuild(device, operation, operands)};
     }
@@ -125,7 +129,10 @@ graph::Program with_loops_unrolled_once(graph::Program program) {
       for (const int argument : instruction.inputs) program.outputs.push_back({argument});
       bodies.push_back(instruction.callee);
     }
-    if (is_loop(instruction) || instruction.operation.primitive == Primitive::result) add_input(instruction);
+    const bool is_loop_result =
+        instruction.operation.primitive == Primitive::result &&
+        program.instructions[instruction.inputs[0]].operation.primitive != Primitive::custom;
+    if (is_loop(instruction) || is_loop_result) add_input(instruction);
   }
   for (const auto& body : bodies) {
     Instruction call{{Primitive::call}, {}, -1, body};

@@ -4,6 +4,7 @@
 
 #include "device/counters.hpp"
 #include "frit/settings.hpp"
+#include "graph/custom.hpp"
 #include "runtime/commands.hpp"
 #include "runtime/faults.hpp"
 #include "runtime/loops.hpp"
@@ -32,7 +33,7 @@ Plan::Plan(device::Backend& backend, graph::Program program, const PlanSettings&
   for (const graph::Instruction& instruction : program_.instructions) {
     const graph::Operation& operation = instruction.operation;
     has_loops_ |= operation.primitive == Primitive::loop;
-    if (operation.primitive == Primitive::check_index) ++report_count_;
+    if (graph::has_report(operation)) ++report_count_;
     if (operation.primitive == Primitive::input) {
       input_element_bytes_[instruction.binding] = operation.dtype.size_in_bytes();
     }
@@ -136,9 +137,10 @@ void Plan::spread_faults(std::span<const Storage* const> inputs, std::span<const
       faults[i] = inputs[instruction.binding]->fault;
     }
     for (const int input : instruction.inputs) faults[i] = join(faults[i], faults[input]);
-    if (operation.primitive != Primitive::check_index) continue;
-    faults[i] = join(faults[i], pending ? pending_fault(operation, pending, report)
-                                        : index_fault(operation, reports[report]));
+    if (!graph::has_report(operation)) continue;
+    Describe describe = describer(program_, instruction);
+    faults[i] = join(faults[i], pending ? pending_fault(std::move(describe), pending, report)
+                                        : index_fault(describe, reports[report]));
     ++report;
   }
   for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i].fault = faults[program_.outputs[i].instruction];

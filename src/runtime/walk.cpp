@@ -173,6 +173,7 @@ graph::Program Walk::program() const {
     }
     for (const Node* input : node.inputs) instruction.inputs.push_back(input->position);
     if (node.call != nullptr) instruction.callee = node.call->callee;
+    if (instruction.operation.primitive == Primitive::custom) instruction.rule = node.call->rule;
     if (visit.keep != Keep::no) program.outputs.push_back({node.position, visit.keep == Keep::yes});
     program.instructions.push_back(std::move(instruction));
   }

@@ -8,6 +8,7 @@
 #include <climits>
 #include <utility>
 
+#include "schedule/custom.hpp"
 #include "schedule/estimate.hpp"
 #include "schedule/group.hpp"
 
@@ -68,9 +69,14 @@ class Cutter {
     const Entry& value = tape_[entry];
     if (value.primitive() == Primitive::input) in_memory_[entry] = true;
     if (value.count() == 0 || (wanted_[entry].empty() && !in_memory_[entry])) return;
+    if (value.primitive() == Primitive::custom) return start_custom(entry);
     UseList uses = distinct_uses(entry);
     if (limits_.fuse && merge_siblings(entry, uses)) uses = distinct_uses(entry);
     if (value.primitive() == Primitive::input) return read_from_memory(uses, INT_MAX);
+    if (value.primitive() == Primitive::result) {
+      in_memory_[entry] = in_memory_[value.inputs[0]] = true;
+      return read_from_memory(uses, static_cast<int>(groups_.size()));
+    }
 
     if (should_repeat(entry, uses)) {
       std::erase_if(uses, [&](int use) { return compute(use); });
@@ -444,6 +450,28 @@ class Cutter {
     }
     // The base is copied in first. Planning memory drops the copy where the base's own buffer can be taken.
     start_part(value.inputs[0], entry, whole);
+  }
+
+  // A user's kernel fuses with nothing. What its outputs start as is copied in first, as an update's base is.
+  void start_custom(int entry) {
+    const Entry& value = tape_[entry];
+    const graph::Custom custom = graph::Custom::of(value.operation);
+    const bool launches = element_count(custom.grid) > 0;
+    const int group = new_group(entry);
+    if (launches) groups_[group].custom = entry;
+    int result = entry;
+    for (std::size_t place = 0; place < value.inputs.size(); ++place) {
+      const int input = value.inputs[place];
+      const graph::Role role = custom.roles[place];
+      if (graph::makes_output(role)) in_memory_[++result] = true;
+      if (tape_[input].count() == 0) continue;
+      if (!graph::makes_output(role)) {
+        if (launches && !is_scalar_parameter(tape_, input, role))
+          want_in_memory(tape_.alias(input).base, group);
+      } else if (role == graph::Role::updated || !launches) {
+        start_part(input, result, {row_major_strides(tape_[input].shape())});
+      }
+    }
   }
 
   void start_update(int entry) {

@@ -42,14 +42,15 @@ struct Group {
   Affine reduced_index;
   std::vector<int> uses;
   std::vector<Write> writes;
-  int heavy = -1;  ///< A use.
+  int heavy = -1;   ///< A use.
+  int custom = -1;  ///< An entry that is a user's kernel, and the whole of the group.
   /// Whether its reduced axes are the ordered ones of a scan or a scatter.
   bool ordered = false;
 };
 
 struct Grouping {
   std::vector<Use> uses;
-  /// Last to run first. A group with no writes was merged into another.
+  /// Last to run first. A group with no writes and no `custom` was merged into another.
   std::vector<Group> groups;
   /// For each output of the tape, where it is; nowhere if it is optional and never reaches memory.
   std::vector<Alias> outputs;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "schedule/custom.hpp"
 #include "schedule/group.hpp"
 
 namespace frit::schedule {
@@ -11,6 +12,7 @@ Schedule schedule_tape(const Tape& tape, const graph::Program& program, const Fu
   const Grouping grouping = cut_into_groups(tape, limits);
   std::vector<Stage> stages;
   for (auto group = grouping.groups.rbegin(); group != grouping.groups.rend(); ++group) {
+    if (group->custom >= 0) stages.push_back(make_custom_stage(tape, group->custom));
     if (!group->writes.empty()) stages.push_back(make_stage(tape, grouping, *group));
   }
   stages = order_for_memory(tape, program.inputs, std::move(stages), grouping.outputs);
@@ -21,7 +23,7 @@ Schedule schedule_tape(const Tape& tape, const graph::Program& program, const Fu
 std::int64_t bindings(const Schedule& schedule, const Stage& stage, std::int64_t binding_bytes) {
   const lower::Form& form = stage.fusion.form;
   std::int64_t count = std::ranges::count(form.terms, lower::Term::Kind::reduce, &lower::Term::kind);
-  if (form.heavy || form.ordered) count += 2;
+  if (form.heavy ? form.heavy->primitive != Primitive::custom : form.ordered) count += 2;
   for (const int slot : stage.buffers)
     count += 1 + std::max<std::int64_t>(schedule.slot_bytes[slot] - 1, 0) / binding_bytes;
   return count;

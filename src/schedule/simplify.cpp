@@ -1,5 +1,6 @@
 #include <unordered_map>
 
+#include "schedule/custom.hpp"
 #include "schedule/tape.hpp"
 
 namespace frit::schedule {
@@ -26,7 +27,7 @@ class Simplifier {
     for (const graph::Instruction& instruction : program.instructions) {
       Entry entry{instruction.operation, instruction.inputs, instruction.binding};
       for (int& input : entry.inputs) input = positions[input];
-      if (entry.primitive() == Primitive::check_index) entry.binding = tape_.report_count++;
+      if (graph::has_report(entry.operation)) entry.binding = tape_.report_count++;
       if (entry.primitive() == Primitive::input) {
         const int flat = add(entry);
         positions.push_back(view(entry.shape(), {flat, {program.inputs[entry.binding].strides}}));
@@ -79,6 +80,9 @@ class Simplifier {
 
   int rewrite(Entry entry) {
     if (entry.is_view()) return view(entry.operation, entry.inputs[0]);
+    if (entry.primitive() == Primitive::custom) return custom(entry);
+    if (entry.primitive() == Primitive::result)
+      return entry.inputs[0] + 1 + static_cast<int>(entry.operation.attributes[0]);
     if (entry.count() == 0) return add(std::move(entry));
     switch (entry.primitive()) {
       case Primitive::reduce:
@@ -91,6 +95,18 @@ class Simplifier {
       default: break;
     }
     return add(std::move(entry));
+  }
+
+  // The kernel needs a buffer for each output, whether or not anything reads it.
+  int custom(const Entry& entry) {
+    const int launch = add(entry);
+    const graph::Custom shape = graph::Custom::of(entry.operation);
+    for (std::int64_t place = 0; place < std::ssize(entry.inputs); ++place) {
+      const Entry& start = tape_[entry.inputs[place]];
+      if (graph::makes_output(shape.roles[place]))
+        add({{Primitive::result, {}, start.dtype(), start.shape(), {place}}, {launch}});
+    }
+    return launch;
   }
 
   // One side of a matmul: its batch axes, and then the axes that it keeps and sums over.

@@ -99,6 +99,15 @@ void print_paired_conversion(Printer& printer, Id id) {
   printer.bind(id, printer.regroup(pairs, uint32, uint16));
 }
 
+void print_atomic(Printer& printer, Id id) {
+  // In the order of `kernel::Atomic`.
+  constexpr std::array names = {"Add", "Min", "Max", "And", "Or", "Xor", "Exch"};
+  const Instruction& it = printer.instruction(id);
+  const auto at = [&](std::size_t position) { return printer.scalar(it.operands[position]); };
+  printer.bind(id, {printer.define(it.type.element, text("atomic", names[it.immediate], '(', at(0), " + ",
+                                                         at(1), ", ", at(2), ')'))});
+}
+
 // The array or table that an instruction makes, or nothing.
 std::string print_array(Printer& printer, Id id) {
   const Instruction& it = printer.instruction(id);
@@ -134,7 +143,9 @@ bool print_instruction(Printer& printer, Id id) {
   }
   if (print_packed_access(printer, id, {})) return true;
   const bool narrows = it.opcode == Opcode::convert && (is_f16(it.type.element) || is_bf16(it.type.element));
-  if (narrows && it.type.lanes % 2 == 0) {
+  if (it.opcode == Opcode::atomic) {
+    print_atomic(printer, id);
+  } else if (narrows && it.type.lanes % 2 == 0) {
     print_paired_conversion(printer, id);
   } else {
     return print_cuda_matrix_instruction(printer, id);

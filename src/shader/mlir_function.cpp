@@ -58,6 +58,13 @@ std::string_view spelling(Opcode opcode, DType dtype) {
                                  : row->unsigned_integer;
 }
 
+std::string_view atomic_name(const Instruction& atomic) {
+  // In the order of `kernel::Atomic`.
+  constexpr std::array for_signed = {"add", "min", "max", "_and", "_or", "_xor", "xchg"};
+  constexpr std::array for_unsigned = {"add", "umin", "umax", "_and", "_or", "_xor", "xchg"};
+  return (atomic.type.element.is_signed_int() ? for_signed : for_unsigned)[atomic.immediate];
+}
+
 int width(DType dtype) { return dtype.is_bool() ? 1 : dtype.size_in_bits(); }
 
 /// The operation that converts by value, or nothing if the bits stay as they are.
@@ -190,6 +197,9 @@ class FunctionPrinter {
         const std::string pointer = address(at(0), at(1), it.type.element);
         return it.operands.size() > 2 ? load_some(pointer, it.type, at(2)) : load(pointer, it.type);
       }
+      case Opcode::atomic:
+        return value({"llvm.atomicrmw ", atomic_name(it), " ", address(at(0), at(1), it.type.element), ", ",
+                      at(2), " monotonic : !llvm.ptr, ", type});
       case Opcode::variable: {
         std::string slot = allocate(it.type, 1, it.type.element.size_in_bytes());
         store(slot, it.type, at(0));

@@ -4,6 +4,7 @@
 
 #include "frit/scan.hpp"
 #include "frit/vmap.hpp"
+#include "transform/kernels/launch.hpp"
 #include "transform/rules/rules.hpp"
 #include "transform/tape.hpp"
 
@@ -63,6 +64,10 @@ class Replay {
     for (const Mapped& input : inputs) tensors.push_back(is_mapped ? input.spread(size_) : input.tensor);
     switch (operation.primitive) {
       case Primitive::bundle: return flagged(keep_rule(instruction, tensors, is_mapped), is_mapped);
+      case Primitive::custom:
+        return flagged(
+            replay_kernel(device_, instruction, tensors, is_mapped ? std::optional(size_) : std::nullopt),
+            is_mapped);
       case Primitive::loop:
         return flagged(run_loop(device_, instruction.callee, graph::LoopShape::of(operation), tensors),
                        false);

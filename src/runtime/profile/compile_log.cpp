@@ -6,6 +6,7 @@
 #include "device/counters.hpp"
 #include "device/fork_safe_mutex.hpp"
 #include "frit/detail/message.hpp"
+#include "lower/custom/custom.hpp"
 #include "runtime/profile/recording.hpp"
 
 namespace frit::runtime {
@@ -40,7 +41,7 @@ Traits traits_of(const device::Backend& backend, const lower::Fusion& fusion, co
     }
   }
   if (form.heavy) {
-    operations += graph::name(form.heavy->primitive);
+    operations += lower::custom::is_custom(form) ? name(form) : graph::name(form.heavy->primitive);
     for (const std::int64_t attribute : form.heavy->attributes) constants += text(' ', attribute);
   }
   std::vector<DType> dtypes;

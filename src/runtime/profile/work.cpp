@@ -42,7 +42,9 @@ class WorkCounter {
     call.name = name(form_);
     for (const Term& term : form_.terms) varies_.push_back(count(term));
     seen_.clear();
-    for (const Store& store : form_.stores) count(store);
+    if (!is_custom()) {
+      for (const Store& store : form_.stores) count(store);
+    }
     for (const auto& [dtype, flops] : flops_) call.flops += flops;
     if (!form_.heavy) {
       const std::span<const std::int64_t> extents(fusion_.sizes.data(), form_.rank());
@@ -58,6 +60,9 @@ class WorkCounter {
 
  private:
   using Flops = std::map<DType, double>;
+
+  // A user's kernel counts as moving each of its tensors once. Its arithmetic is not known.
+  bool is_custom() const { return form_.heavy && form_.heavy->primitive == Primitive::custom; }
 
   double points(AxisSet axes) const {
     double product = 1;
@@ -144,11 +149,11 @@ class WorkCounter {
       if (number < 0) continue;
       const Access& access = form_.accesses[number];
       const auto extents = std::span(fusion_.sizes).subspan(access.extent(0), access.rank());
-      add_bytes(access, extents);
+      if (access.buffer >= 0) add_bytes(access, extents);
       shapes.emplace_back(extents);
       if (shapes.size() <= 2) call.shapes += detail::text(shapes.size() == 1 ? "" : " ", shapes.back());
     }
-    call.dtype = form_.accesses[heavy.operands[0]].dtype;
+    call.dtype = is_custom() ? heavy.dtype : form_.accesses[heavy.operands[0]].dtype;
     flops_[call.dtype] += heavy_flops(heavy, shapes);
   }
 
@@ -158,6 +163,7 @@ class WorkCounter {
     const auto last = [&](int operand) { return static_cast<double>(shapes[operand].back()); };
     const auto taps = [&] { return static_cast<double>(graph::Window::of(heavy.attributes).taps()); };
     switch (heavy.primitive) {
+      case Primitive::custom: return 0;
       case Primitive::sort: return results * std::ceil(std::log2(last(0)));
       case Primitive::max_pool: return results * taps();
       case Primitive::max_unpool: return elements(shapes[1]) * (taps() + 1);

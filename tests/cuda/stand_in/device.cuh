@@ -96,6 +96,38 @@ T __shfl_xor_sync(unsigned mask, T value, int lanes) {
   return __shfl_sync(mask, value, stand_in::lane() ^ lanes);
 }
 
+// One thread runs at a time, so nothing comes between the read and the write.
+template <class T>
+T atomicExch(T* place, T value) {
+  const T before = *place;
+  *place = value;
+  return before;
+}
+template <class T>
+T atomicAdd(T* place, T value) {
+  return atomicExch(place, T(unsigned(*place) + unsigned(value)));
+}
+template <class T>
+T atomicMin(T* place, T value) {
+  return atomicExch(place, value < *place ? value : *place);
+}
+template <class T>
+T atomicMax(T* place, T value) {
+  return atomicExch(place, value > *place ? value : *place);
+}
+template <class T>
+T atomicAnd(T* place, T value) {
+  return atomicExch(place, *place & value);
+}
+template <class T>
+T atomicOr(T* place, T value) {
+  return atomicExch(place, *place | value);
+}
+template <class T>
+T atomicXor(T* place, T value) {
+  return atomicExch(place, *place ^ value);
+}
+
 // A conversion gives one NaN for all.
 namespace ptx {
 

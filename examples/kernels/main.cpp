@@ -1,0 +1,44 @@
+// Runs three kernels on the default device, and prints how far each is from the same thing in tensor
+// operations.
+
+#include <frit/frit.hpp>
+#include <iostream>
+
+#include "histogram.hpp"
+#include "matmul.hpp"
+#include "rms_norm.hpp"
+
+using frit::Tensor;
+
+namespace {
+
+void compare(const char* name, const Tensor& ours, const Tensor& expected) {
+  std::cout << name << ": " << frit::max(frit::abs(ours - expected)) << '\n';
+}
+
+}  // namespace
+
+int main() try {
+  frit::random::seed(0);
+  const Tensor x = frit::random::normal({200, 300});
+  const Tensor weight = frit::random::normal({300});
+
+  const auto fused = [&](const Tensor& x) { return example::rms_norm<float>(x, weight); };
+  const auto composed = [&](const Tensor& x) {
+    return x / frit::sqrt(frit::reshape(frit::mean(x * x, 1), {-1, 1}) + 1e-6) * weight;
+  };
+  const auto gradient = [&](const auto& norm) {
+    return frit::grad([&](const Tensor& x) { return frit::sum(frit::sin(norm(x))); })(x);
+  };
+  compare("rms_norm", fused(x), composed(x));
+  compare("its gradient", gradient(fused), gradient(composed));
+
+  const Tensor levels = frit::astype(frit::minimum(frit::abs(x) * 4, 15), frit::int32);
+  compare("histogram", example::histogram(levels, 16),
+          frit::sum(frit::reshape(levels, {-1, 1}) == frit::arange(16), 0));
+
+  compare("matmul", example::matmul<float>(x, x.T()), frit::matmul(x, x.T()));
+} catch (const frit::Error& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}
