@@ -127,13 +127,18 @@ Tensor transposed_convolution(Name name, int rank, const Tensor& x, const Tensor
                      dtype);
 }
 
-// The primitive's transposed form multiplies no zeros and rearranges no filters. But it holds whole images in
-// scratch memory, and adds each product there, which only pays after a sum over many filters.
-bool suits_transposed_primitive(const Window& window, std::int64_t filters, const Shape& extents) {
+// The primitive's transposed form multiplies no zeros and rearranges no filters. But the CPU's holds whole
+// images in scratch memory, and adds each product there, which only pays after a sum over many filters.
+bool suits_transposed_primitive(Device device, const Window& window, std::int64_t filters,
+                                const Shape& extents) {
+  if (!has_window_primitives(device) ||
+      std::ranges::any_of(window, [](const WindowAxis& axis) { return axis.before < 0; })) {
+    return false;
+  }
+  if (is_gpu(device)) return true;
   const bool is_strided = std::ranges::any_of(window, [](const WindowAxis& axis) { return axis.stride > 1; });
-  return (is_strided ? filters >= 24 : filters >= 128 && window.taps() > 1) &&
-         std::ranges::all_of(window, [](const WindowAxis& axis) { return axis.before >= 0; }) &&
-         extents[2] <= 1024 && element_count(extents) <= 1 << 18;
+  return (is_strided ? filters >= 24 : filters >= 128 && window.taps() > 1) && extents[2] <= 1024 &&
+         element_count(extents) <= 1 << 18;
 }
 
 }  // namespace
@@ -155,7 +160,7 @@ Tensor convolve_transposed(const Tensor& cotangent, const Tensor& filters, const
   const std::int64_t batch = cotangent.shape(0), groups = filters.shape(0), count = filters.shape(1);
   const std::int64_t channels = filters.shape(2) / window.taps();
   const Shape positions = window.positions(extents);
-  if (has_window_primitives(cotangent.device()) && suits_transposed_primitive(window, count, extents)) {
+  if (suits_transposed_primitive(cotangent.device(), window, count, extents)) {
     Window exact = window;
     exact.transposed = true;
     for (int axis = 0; axis < 3; ++axis)

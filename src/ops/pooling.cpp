@@ -44,7 +44,10 @@ Tensor max_pool(Name name, int rank, const Tensor& x, const nn::PerAxis& size,
   const Shape shape = pooled_shape(x, last_sizes(positions, rank));
   if (x.size() == 0) return zeros(shape, x.dtype(), x.device());
   const Tensor images = reshape(x, joined({-1}, extents));
-  if (x.dtype().is_float() && has_window_primitives(x.device())) {
+  // One thread of a GPU searches a whole window, so a reduction is quicker for a huge one.
+  constexpr std::int64_t most_gpu_taps = 1024;
+  if (x.dtype().is_float() && has_window_primitives(x.device()) &&
+      (window.taps() <= most_gpu_taps || !is_gpu(x.device()))) {
     return reshape(record_window(graph::Primitive::max_pool, window, x.dtype(),
                                  {images.shape(0), element_count(positions)}, {images}),
                    shape);

@@ -2,11 +2,18 @@
 
 #include <algorithm>
 
+#include "device/kernel_backend.hpp"
+
 namespace frit::ops {
 namespace {
 
 // No sum or product of two options overflows.
 constexpr std::int64_t largest_option = (std::int64_t{1} << 31) - 1;
+
+const device::Target* target_of(Device device) {
+  const auto* backend = dynamic_cast<const device::KernelBackend*>(&device.backend());
+  return backend != nullptr ? &backend->target() : nullptr;
+}
 
 // Replaces `axis`, which is padded already, with the positions, and puts the taps at `tap_axis` before it.
 Tensor slide(const Tensor& x, int axis, const WindowAxis& window, std::int64_t positions, int tap_axis) {
@@ -86,7 +93,11 @@ void check_window_fits(Name name, const Window& window, const Tensor& x, int ran
   }
 }
 
-bool has_window_primitives(Device device) { return device.name().starts_with("cpu"); }
+bool has_window_primitives(Device device) { return target_of(device) != nullptr; }
+
+bool is_gpu(Device device) {
+  return has_window_primitives(device) && target_of(device)->family == device::Target::Family::gpu;
+}
 
 Tensor record_window(graph::Primitive primitive, const Window& window, DType dtype, Shape shape,
                      const std::vector<Tensor>& inputs) {

@@ -29,6 +29,8 @@ void check_window_fits(Name name, const Window& window, const Tensor& x, int ran
 
 /// Whether `device` has the primitives. The others run the compositions that define them.
 bool has_window_primitives(Device device);
+/// Whether it has them as a GPU does, whose templates suit other shapes than the CPU's.
+bool is_gpu(Device device);
 /// A primitive's node.
 Tensor record_window(graph::Primitive primitive, const Window& window, DType dtype, Shape shape,
                      const std::vector<Tensor>& inputs);

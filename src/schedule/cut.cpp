@@ -519,10 +519,11 @@ class Cutter {
 Alias heavy_operand(const Tape& tape, const Entry& heavy, std::size_t place) {
   Alias alias = tape.alias(heavy.inputs[place]);
   const Entry& base = tape[alias.base];
-  if (heavy.primitive() != Primitive::matmul || base.primitive() != Primitive::elementwise ||
-      base.operation.op != ScalarOp::cast) {
+  const bool multiplies = heavy.primitive() == Primitive::matmul ||
+                          heavy.primitive() == Primitive::convolution ||
+                          heavy.primitive() == Primitive::filter_gradient;
+  if (!multiplies || base.primitive() != Primitive::elementwise || base.operation.op != ScalarOp::cast)
     return alias;
-  }
   const Entry& narrow = tape[base.inputs[0]];
   const bool widens = narrow.dtype().kind() == base.dtype().kind() &&
                       narrow.dtype().size_in_bytes() < base.dtype().size_in_bytes() &&

@@ -10,6 +10,10 @@ Lowering lower(const Fusion& fusion, const Target& target) {
     switch (form.heavy->primitive) {
       case Primitive::matmul: return lower_matmul(fusion, target);
       case Primitive::attention: return lower_attention(fusion, target);
+      case Primitive::convolution:
+      case Primitive::filter_gradient: return lower_convolution(fusion, target);
+      case Primitive::max_pool:
+      case Primitive::max_unpool: return lower_max_pool(fusion, target);
       case Primitive::sort: return lower_sort(fusion, target);
       default:
         detail::fail(ErrorKind::value, "a GPU has no template for ", graph::name(form.heavy->primitive),

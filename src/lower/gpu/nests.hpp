@@ -18,6 +18,11 @@ Lowering lower_scatter(const Fusion& fusion, const Target& target);
 
 Lowering lower_matmul(const Fusion& fusion, const Target& target);
 Lowering lower_attention(const Fusion& fusion, const Target& target);
+Lowering lower_attention_backward(const Fusion& fusion, const Target& target);
+/// Also its transpose, and `filter_gradient`.
+Lowering lower_convolution(const Fusion& fusion, const Target& target);
+/// Also `max_unpool`.
+Lowering lower_max_pool(const Fusion& fusion, const Target& target);
 Lowering lower_sort(const Fusion& fusion, const Target& target);
 
 }  // namespace frit::lower::gpu

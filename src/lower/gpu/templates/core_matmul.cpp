@@ -1,89 +1,29 @@
-// Matmul on matrix units. Steps of the depth pass through a ring of tiles in shared memory, which
-// asynchronous copies fill while earlier ones are multiplied.
+// Matmul on matrix units.
+
+#include "lower/gpu/templates/core_matmul.hpp"
 
 #include <algorithm>
-
-#include "lower/gpu/templates/core_product.hpp"
-#include "lower/gpu/templates/matmul.hpp"
 
 namespace frit::lower::gpu::templates {
 namespace {
 
 using kernel::panel_line_bytes;
 
-struct Kind {
-  MatrixUnits units;
-  CoreTiling tiling;
-  int stages;
-  Pace pace;  // For 16-bit elements.
-
-  int stage_bytes() const { return (tiling.rows + tiling.columns) * panel_line_bytes; }
-  int shared_bytes(DType staged) const {
-    const int bytes = std::max(stages * stage_bytes(), staging_bytes(tiling.rows, tiling.columns, staged));
-    return static_cast<int>(round_up(bytes, kernel::tile_alignment));
-  }
-};
-
 constexpr std::array kinds = {
-    Kind{MatrixUnits::tiles, {128, 256, 8, 1}, 4, {1, 2600}},
-    Kind{MatrixUnits::tiles, {128, 128, 8, 1}, 3, {2, 2100}},
-    Kind{MatrixUnits::tiles, {64, 128, 4, 1}, 4, {2, 1500}},
-    Kind{MatrixUnits::tiles, {64, 64, 4, 1}, 4, {3, 1100}},
-    Kind{MatrixUnits::fragments, {128, 128, 2, 2}, 3, {2, 1600}},
-    Kind{MatrixUnits::fragments, {64, 64, 2, 2}, 4, {3, 900}},
+    CoreKind{MatrixUnits::tiles, {128, 256, 8, 1}, 4, {1, 2600}},
+    CoreKind{MatrixUnits::tiles, {128, 128, 8, 1}, 3, {2, 2100}},
+    CoreKind{MatrixUnits::tiles, {64, 128, 4, 1}, 4, {2, 1500}},
+    CoreKind{MatrixUnits::tiles, {64, 64, 4, 1}, 4, {3, 1100}},
+    CoreKind{MatrixUnits::fragments, {128, 128, 2, 2}, 3, {2, 1600}},
+    CoreKind{MatrixUnits::fragments, {64, 64, 2, 2}, 4, {3, 900}},
 };
 
-struct Variant {
-  BlockVariant blocks;
-  Kind kind;
-  DType element;
-  bool a_by_depth, b_by_depth;
-};
-
-class CoreMatmul : BlockTemplate {
+class CoreMatmul : public CoreTemplate {
  public:
-  CoreMatmul(const Form& form, const Target& target, const Variant& variant)
-      : BlockTemplate(form, target, variant.blocks, variant.kind.tiling.threads(),
-                      variant.kind.pace.resident),
-        variant_(variant),
-        kind_(variant.kind),
-        step_(panel_line_bytes / variant.element.size_in_bytes()),
-        room_(builder_.shared(uint8, kind_.shared_bytes(block_.partial ? wide_ : form.heavy->dtype))) {}
-
-  kernel::Kernel emit() {
-    // A product of whole tiles runs on into the next step, and so holds its stage for longer.
-    const int running = kind_.units == MatrixUnits::tiles && kind_.stages > 3 ? 1 : 0;
-    const int ahead = kind_.stages - 1 - running;
-    builder_.loop(0, builder_.constant(int32, ahead), 1, [&](Value step) { fill(step); }, 1);
-    CoreProduct product(builder_, kind_.units, variant_.element, kind_.tiling);
-    const auto multiply = [&](Value step) {
-      await_tiles(builder_, kind_.units, ahead - 1);
-      if (kind_.units == MatrixUnits::fragments) fill(step + ahead);
-      product.start(a_tile(step), b_tile(step));
-      if (kind_.units == MatrixUnits::tiles) fill(step + ahead);
-      product.await(running);
-    };
-    builder_.loop(0, divide_up(depth_, step_), 1, multiply, 1);
-    product.await(0);
-    builder_.barrier();
-    finish_block(block_, product.runs(), room_);
-    return builder_.finish();
-  }
+  using CoreTemplate::CoreTemplate;
 
  private:
-  SharedTile tile(Value step, int offset, int extent, bool by_depth) const {
-    const Value stage = bitcast(bitcast(step, uint32) % kind_.stages, int32);
-    const Value start = advance(advance(room_, stage * kind_.stage_bytes()), offset);
-    if (by_depth) return {start, step_, extent * variant_.element.size_in_bytes(), true};
-    return {start, extent, panel_line_bytes, false};
-  }
-  SharedTile a_tile(Value step) const { return tile(step, 0, block_.height, variant_.a_by_depth); }
-  SharedTile b_tile(Value step) const {
-    return tile(step, block_.height * panel_line_bytes, block_.width, variant_.b_by_depth);
-  }
-
-  void fill(Value step) {
-    const Value start = step * step_;
+  void fill_tiles(const SharedTile& a, const SharedTile& b, Value start) override {
     const Value left = depth_ - start;
     const auto fill_tile = [&](const SharedTile& tile, const Strip& strip) {
       if (!tile.by_depth)
@@ -91,17 +31,9 @@ class CoreMatmul : BlockTemplate {
       tile.fill(threads_, advance(strip.first, convert(start, int64) * strip.depth_stride),
                 strip.depth_stride, left, strip.count);
     };
-    builder_.branch(left > 0, [&] {
-      fill_tile(a_tile(step), a_);
-      fill_tile(b_tile(step), b_);
-    });
-    commit_copies(builder_);
+    fill_tile(a, a_);
+    fill_tile(b, b_);
   }
-
-  const Variant& variant_;
-  const Kind& kind_;
-  int step_;
-  Value room_;
 };
 
 // Whether `side` has its lines by depth, once it is something that copies can take as it lies.
@@ -115,6 +47,50 @@ bool prepare(Matmul& matmul, Strided& side, DType element) {
 }
 
 }  // namespace
+
+int CoreKind::shared_bytes(DType staged) const {
+  const int bytes = std::max(stages * stage_bytes(), staging_bytes(tiling.rows, tiling.columns, staged));
+  return static_cast<int>(round_up(bytes, kernel::tile_alignment));
+}
+
+CoreTemplate::CoreTemplate(const Form& form, const Target& target, const CoreVariant& variant)
+    : BlockTemplate(form, target, variant.blocks, variant.kind.tiling.threads(), variant.kind.pace.resident),
+      variant_(variant),
+      kind_(variant.kind),
+      step_(panel_line_bytes / variant.element.size_in_bytes()),
+      room_(builder_.shared(uint8, kind_.shared_bytes(block_.partial ? wide_ : form.heavy->dtype))) {}
+
+kernel::Kernel CoreTemplate::emit() {
+  // A product of whole tiles runs on into the next step, and so holds its stage for longer.
+  const int running = kind_.units == MatrixUnits::tiles && kind_.stages > 3 ? 1 : 0;
+  const int ahead = kind_.stages - 1 - running;
+  builder_.loop(0, builder_.constant(int32, ahead), 1, [&](Value step) { fill(step); }, 1);
+  CoreProduct product(builder_, kind_.units, variant_.element, kind_.tiling);
+  const auto multiply = [&](Value step) {
+    await_tiles(builder_, kind_.units, ahead - 1);
+    if (kind_.units == MatrixUnits::fragments) fill(step + ahead);
+    product.start(a_tile(step), b_tile(step));
+    if (kind_.units == MatrixUnits::tiles) fill(step + ahead);
+    product.await(running);
+  };
+  builder_.loop(0, divide_up(depth_, step_), 1, multiply, 1);
+  product.await(0);
+  builder_.barrier();
+  finish_block(block_, product.runs(), room_);
+  return builder_.finish();
+}
+
+SharedTile CoreTemplate::tile(Value step, int offset, int extent, bool by_depth) const {
+  const Value stage = bitcast(bitcast(step, uint32) % kind_.stages, int32);
+  const Value start = advance(advance(room_, stage * kind_.stage_bytes()), offset);
+  if (by_depth) return {start, step_, extent * variant_.element.size_in_bytes(), true};
+  return {start, extent, panel_line_bytes, false};
+}
+
+void CoreTemplate::fill(Value step) {
+  builder_.branch(step * step_ < depth_, [&] { fill_tiles(a_tile(step), b_tile(step), step * step_); });
+  commit_copies(builder_);
+}
 
 std::optional<DType> core_element(const Matmul& matmul) {
   constexpr int least_depth = 16;
@@ -137,12 +113,10 @@ std::optional<DType> core_element(const Matmul& matmul) {
   return element;
 }
 
-void plan_core_matmul(Matmul& matmul, DType element) {
-  const bool a_by_depth = prepare(matmul, matmul.a, element);
-  const bool b_by_depth = prepare(matmul, matmul.b, element);
+std::pair<CoreKind, Cut> choose_core_kind(const Matmul& matmul, LaunchPlan& plan, DType element) {
   const int step = panel_line_bytes / element.size_in_bytes();
   std::vector<Offer> offers;
-  for (const Kind& kind : kinds) {
+  for (const CoreKind& kind : kinds) {
     const bool fits = kind.units == matrix_units(matmul.target) &&
                       kind.shared_bytes(matmul.wide()) <= matmul.target.shared_bytes;
     if (!fits && (&kind != &kinds.back() || !offers.empty())) continue;
@@ -151,12 +125,20 @@ void plan_core_matmul(Matmul& matmul, DType element) {
                       {kind.pace.resident, kind.pace.rate * 2 / element.size_in_bytes()}});
   }
   const Offer offer = choose_offer(matmul, std::move(offers));
-  const Kind& best = kinds[offer.kind];
+  const CoreKind& best = kinds[offer.kind];
+  plan.note(static_cast<int>(best.units), to_string(best.tiling), best.stages);
+  return {best, offer.cut};
+}
+
+void plan_core_matmul(Matmul& matmul, DType element) {
+  const bool a_by_depth = prepare(matmul, matmul.a, element);
+  const bool b_by_depth = prepare(matmul, matmul.b, element);
   LaunchPlan plan(matmul.fusion, "matmul by cores");
-  plan.note(static_cast<int>(best.units), to_string(best.tiling), best.stages, a_by_depth, b_by_depth);
-  add_launches(matmul, plan, offer.cut, 8, [&](const BlockVariant& blocks, std::int64_t tasks) {
+  const auto [kind, cut] = choose_core_kind(matmul, plan, element);
+  plan.note(a_by_depth, b_by_depth);
+  add_launches(matmul, plan, cut, 8, [&, kind = kind](const BlockVariant& blocks, std::int64_t tasks) {
     plan.add_to<CoreMatmul>(matmul.lowering, matmul.target,
-                            Variant{blocks, best, element, a_by_depth, b_by_depth}, tasks);
+                            CoreVariant{blocks, kind, element, a_by_depth, b_by_depth}, tasks);
   });
 }
 

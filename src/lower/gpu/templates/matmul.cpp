@@ -121,7 +121,7 @@ void add_launches(Matmul& matmul, LaunchPlan& plan, const Cut& cut, int most_lan
       plan.size(ceil_divide(matmul.columns(), cut.width)),
       plan.size(parts),
       plan.size(part_depth),
-      plan.size(points / matmul.columns()),
+      plan.size(fusion.points(0, fusion.form.parallel_rank - 1)),
       parts == 1 ? -1 : add_temporary(fusion, matmul.lowering, matmul.wide(), parts * points),
       plan.epilogue(parts == 1 ? most_lanes : std::min(most_lanes, 4))};
   plan.note(cut.height, cut.width, variant.partial_buffer);
@@ -155,17 +155,18 @@ BlockTemplate::BlockTemplate(const Form& form, const Target& target, const Block
   for (Value& index : batch) index = convert(index, int64);
 
   const Value part = convert(place[1], int64);
-  const Value start = part * builder_.size(variant.part_depth);
-  const Value first_row = convert(row_block, int64) * variant.height;
+  batch_ = convert(place[0], int64);
+  start_ = part * builder_.size(variant.part_depth);
+  first_row_ = convert(row_block, int64) * variant.height;
   const Value first_column = convert(column_block, int64) * variant.width;
   const auto strip = [&](const OperandView& side, Value first, int most) {
-    return Strip{side.dtype(), advance(side.at(batch), first * side.stride(-2) + start * side.stride(-1)),
+    return Strip{side.dtype(), advance(side.at(batch), first * side.stride(-2) + start_ * side.stride(-1)),
                  side.stride(-2), side.stride(-1), convert(min(side.extent(-2) - first, most), int32)};
   };
-  a_ = strip(a, first_row, variant.height);
+  a_ = strip(a, first_row_, variant.height);
   b_ = strip(b, first_column, variant.width);
-  depth_ = convert(min(a.extent(-1) - start, builder_.size(variant.part_depth)), int32);
-  block_ = {variant.height, variant.width, convert(place[0], int64) * a.extent(-2) + first_row,
+  depth_ = convert(min(a.extent(-1) - start_, builder_.size(variant.part_depth)), int32);
+  block_ = {variant.height, variant.width, batch_ * a.extent(-2) + first_row_,
             first_column,   a_.count,      b_.count};
   if (is_cut) {
     block_.partial = advance(builder_.buffer(variant.partial_buffer, wide_),

@@ -16,7 +16,7 @@ struct Matmul {
   std::int64_t rows() const { return a.extent(-2); }
   std::int64_t columns() const { return b.extent(-2); }
   std::int64_t depth() const { return a.extent(-1); }
-  std::int64_t batches() const { return fusion.parallel_points() / (rows() * columns()); }
+  std::int64_t batches() const { return element_count(a.extents) / (rows() * depth()); }
   DType wide() const { return product_type(fusion.form.heavy->dtype); }
   std::int64_t blocks(int height, int width) const {
     return batches() * ceil_divide(rows(), height) * ceil_divide(columns(), width);
@@ -67,7 +67,8 @@ class BlockTemplate : protected Template {
                 int resident = 0);
 
   Strip a_, b_;
-  Value depth_;  ///< Of this part: an i32 of at least 1.
+  Value batch_, first_row_, start_;  ///< i64: the product, the first row within it, and the first depth.
+  Value depth_;                      ///< Of this part: an i32 of at least 1.
   ResultBlock block_;
 };
 
@@ -83,7 +84,7 @@ void plan_thread_matmul(Matmul& matmul);
 void plan_core_matmul(Matmul& matmul, DType element);
 
 /// Adds a launch that copies `source` as `element`, into aligned lines along the last axis or else the one
-/// before. flex32 is rounded to what matrix units read of it.
-Strided repack(Matmul& matmul, const Strided& source, DType element, bool along_last);
+/// before. flex32 is rounded to what matrix units read of it. Lines start at multiples of `line_unit` bytes.
+Strided repack(Matmul& matmul, const Strided& source, DType element, bool along_last, int line_unit = 128);
 
 }  // namespace frit::lower::gpu::templates

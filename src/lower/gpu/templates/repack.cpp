@@ -73,7 +73,7 @@ class Repack : Template {
   Value converted(Value element) const {
     const DType from = variant_.source.dtype;
     const DType to = variant_.copy.dtype;
-    if (to == DType::flex32) return round_to_tf32(element);
+    if (to == DType::flex32) return round_to_tf32(decode(element, from, target_.features));
     return from == to ? element : encode(decode(element, from, target_.features), to, target_.features);
   }
 
@@ -82,14 +82,14 @@ class Repack : Template {
 
 }  // namespace
 
-Strided repack(Matmul& matmul, const Strided& source, DType element, bool along_last) {
-  if (!along_last) return repack(matmul, source.transposed(), element, true).transposed();
+Strided repack(Matmul& matmul, const Strided& source, DType element, bool along_last, int line_unit) {
+  if (!along_last) return repack(matmul, source.transposed(), element, true, line_unit).transposed();
 
   // Batches that are one matrix are copied once.
   Strided copy{-1, element, 0, source.extents, source.strides, kernel::widest_access};
   const int last = copy.rank() - 1;
   copy.strides[last] = 1;
-  std::int64_t count = round_up(copy.extents[last], kernel::panel_line_bytes / element.size_in_bytes());
+  std::int64_t count = round_up(copy.extents[last], line_unit / element.size_in_bytes());
   std::int64_t tasks = ceil_divide(copy.extent(-2), side) * ceil_divide(copy.extent(-1), side);
   copy.strides[last - 1] = std::exchange(count, count * copy.extents[last - 1]);
   for (int axis = last - 2; axis >= 0; --axis) {

@@ -122,20 +122,24 @@ void Template::finish_block(const ResultBlock& block, const std::vector<Run>& ru
   const int down = threads_ / across;
   const int at_once = std::clamp(block.height / down, 1, vectors_at_once);
   const auto finish_rows = [&](Value first, Value column) {
-    const Value result_column = block.first_column + convert(column, int64);
-    const auto result_row = [&](int i) {
-      return block.first_row + convert(min(first + i * down, block.rows - 1), int64);
-    };
+    std::vector<std::pair<Value, Value>> places;
+    for (int i = 0; i < at_once; ++i) {
+      const Value row = block.first_row + convert(min(first + i * down, block.rows - 1), int64);
+      const Value product_column = block.first_column + convert(column, int64);
+      places.push_back(block.locate ? block.locate(row, product_column) : std::pair(row, product_column));
+    }
     std::vector<TermValues> loaded;
     for (int i = 0; i < at_once && !block.partial; ++i) {
-      loaded.push_back(load_ahead(point(result_row(i), result_column)));
+      loaded.push_back(load_ahead(point(places[i].first, places[i].second)));
     }
     for (int i = 0; i < at_once; ++i) {
       builder_.branch(first + i * down < block.rows, [&] {
         const Value stored = load_aligned(room, (first + i * down) * stride + column, lanes);
+        const auto [row, result_column] = places[i];
         block.partial
-            ? store_aligned(block.partial, result_row(i) * result_columns() + result_column, stored)
-            : write(point(result_row(i), result_column), stays_wide ? narrow(stored) : stored, loaded[i]);
+            ? store_aligned(block.partial,
+                            convert(row, int64) * result_columns() + convert(result_column, int64), stored)
+            : write(point(row, result_column), stays_wide ? narrow(stored) : stored, loaded[i]);
       });
     }
   };

@@ -19,6 +19,8 @@ struct ResultBlock {
   Value rows, columns;            ///< i32: how many are inside the result.
   /// If present, the sums are only a part, and go unrounded to this row-major matrix instead of the epilogue.
   Value partial;
+  /// If present, it gives the result's row and column for a row and column of the product.
+  std::function<std::pair<Value, Value>(Value, Value)> locate;
 };
 
 /// The shared memory that `Template::finish_block` needs.

@@ -1,7 +1,5 @@
 // Matmul in ordinary arithmetic, through shared memory and blocks of registers.
 
-#include <algorithm>
-
 #include "lower/gpu/templates/matmul.hpp"
 
 namespace frit::lower::gpu::templates {
@@ -25,10 +23,6 @@ struct Variant {
   Reading a, b;
 };
 
-int shared_bytes(const ThreadTiling& tiling, DType wide) {
-  return std::max(tiling.room() * wide.size_in_bytes(), staging_bytes(tiling.rows, tiling.columns, wide));
-}
-
 class ThreadMatmul : BlockTemplate {
  public:
   ThreadMatmul(const Form& form, const Target& target, const Variant& variant)
@@ -38,7 +32,7 @@ class ThreadMatmul : BlockTemplate {
 
   kernel::Kernel emit() {
     const ThreadTiling& tiling = variant_.kind.tiling;
-    const Value room = builder_.shared(wide_, shared_bytes(tiling, wide_) / wide_.size_in_bytes());
+    const Value room = builder_.shared(wide_, tiling.shared_bytes(wide_) / wide_.size_in_bytes());
     ThreadProduct product(builder_, target_.features, wide_, tiling);
     product.add({a_, variant_.a}, {b_, variant_.b}, depth_, room);
     finish_block(block_, product.runs(), room);
@@ -55,7 +49,7 @@ void plan_thread_matmul(Matmul& matmul) {
   std::vector<Offer> offers;
   for (const Kind& kind : kinds) {
     const bool fits = matmul.wide().size_in_bytes() <= kind.widest_sum &&
-                      shared_bytes(kind.tiling, matmul.wide()) <= matmul.target.shared_bytes;
+                      kind.tiling.shared_bytes(matmul.wide()) <= matmul.target.shared_bytes;
     if (!fits && &kind != &kinds.back()) continue;
     offers.push_back(
         {&kind - kinds.data(), {kind.tiling.rows, kind.tiling.columns, kind.tiling.depth}, kind.pace});

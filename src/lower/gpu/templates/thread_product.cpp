@@ -25,6 +25,10 @@ std::string to_string(const Reading& reading) {
   return detail::text(reading.along_depth ? "along" : "across", reading.lanes);
 }
 
+int ThreadTiling::shared_bytes(DType wide) const {
+  return std::max(room() * wide.size_in_bytes(), staging_bytes(rows, columns, wide));
+}
+
 std::string to_string(const ThreadTiling& tiling) {
   return detail::text(
       Shape{tiling.rows, tiling.columns, tiling.depth, tiling.thread_rows, tiling.thread_columns});
@@ -79,11 +83,16 @@ std::vector<ThreadProduct::Piece> ThreadProduct::fetch(const Factor& factor, int
     const Value outer = vector / line_vectors;
     const Value place = along_depth ? outer : inner;
     const Value step_depth = along_depth ? inner : outer;
+    if (factor.gather) {
+      const auto [stored, counts] = factor.gather(place, min(start + step_depth, depth - 1));
+      pieces.push_back({stored, place, step_depth, counts});
+      continue;
+    }
     const Value line = advance(
         strip.first, scaled(min(place, strip.count - (along_depth ? 1 : lanes)), strip.stride, !along_depth));
     const Value index =
         scaled(min(start + step_depth, depth - (along_depth ? lanes : 1)), strip.depth_stride, along_depth);
-    pieces.push_back({load_aligned(line, index, lanes), place, step_depth});
+    pieces.push_back({load_aligned(line, index, lanes), place, step_depth, builder_.constant(bool_, 1)});
   }
   return pieces;
 }
@@ -93,7 +102,7 @@ void ThreadProduct::put(const Factor& factor, int extent, const std::vector<Piec
   const int line = ThreadTiling::line(extent);
   for (const Piece& piece : pieces) {
     const Value widened = convert(decode(piece.stored, factor.strip.dtype, features_), wide_);
-    const Value elements = select(piece.depth < left, widened, 0);
+    const Value elements = select((piece.depth < left) & piece.counts, widened, 0);
     const Value first = advance(lines, piece.depth * line + piece.place);
     if (!factor.reading.along_depth) {
       store_aligned(first, 0, elements);

@@ -34,6 +34,8 @@ struct ThreadTiling {
   static int line(int extent) { return extent + 4; }
   /// The elements of shared memory that `ThreadProduct::add` needs.
   int room() const { return 2 * depth * (line(rows) + line(columns)); }
+  /// For that, and then for `Template::finish_block`.
+  int shared_bytes(DType wide) const;
 };
 
 std::string to_string(const ThreadTiling& tiling);
@@ -46,6 +48,9 @@ class ThreadProduct {
     Strip strip;
     Reading reading;
     Value lines;
+    /// If present, it reads the strip's element at a place, which may be past the strip's last, and a depth,
+    /// both i32. It also says whether that counts, or else is 0.
+    std::function<std::pair<Value, Value>(Value, Value)> gather;
   };
 
   /// The sums, of type `wide`, start at 0.
@@ -62,7 +67,7 @@ class ThreadProduct {
 
  private:
   struct Piece {
-    Value stored, place, depth;
+    Value stored, place, depth, counts;
   };
 
   std::vector<Piece> fetch(const Factor& factor, int extent, Value start, Value depth) const;
