@@ -1,4 +1,4 @@
-"""The matmul and attention templates without a GPU: their results on the stand-in, and their machine code."""
+"""A GPU's templates without a GPU: their results on the stand-in, and their machine code."""
 
 import json
 import re
@@ -17,6 +17,14 @@ def test_the_templates_give_right_results(capability, selection):
     assert not re.search(r"\d+ skipped", on_stand_in(*arguments, STAND_IN_CAPABILITY=capability))
 
 
+@pytest.mark.parametrize(
+    ("capability", "selection"), [("90", "cuda"), ("80", "cuda and convolution_by_cores")]
+)
+def test_convolutions_pools_and_attention_s_gradient_are_right(capability, selection):
+    arguments = ["-m", "pytest", "tests/python/test_gpu_templates.py", "-k", selection]
+    assert " passed" in on_stand_in(*arguments, STAND_IN_CAPABILITY=capability)
+
+
 @needs_nvrtc
 @pytest.mark.parametrize(
     ("capability", "architecture", "instruction"),
@@ -31,7 +39,8 @@ def test_the_templates_use_matrix_units_but_not_for_f32_and_never_spill(
     for name, source in json.loads(sources).items():
         ptx, log = compile_source(source, architecture)
         if name.startswith("cores"):
-            assert instruction in ptx and "cp.async" in ptx, name
+            # The gradient of attention uses fragments on every architecture.
+            assert ("mma.sync" if "gradient" in name else instruction) in ptx and "cp.async" in ptx, name
         else:
             assert "mma" not in ptx, name
         assert set(re.findall(r"(\d+) bytes (?:stack frame|spill stores)", log)) == {"0"}, f"{name}: {log}"

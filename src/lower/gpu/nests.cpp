@@ -10,6 +10,7 @@ Lowering lower(const Fusion& fusion, const Target& target) {
     switch (form.heavy->primitive) {
       case Primitive::matmul: return lower_matmul(fusion, target);
       case Primitive::attention: return lower_attention(fusion, target);
+      case Primitive::attention_backward: return lower_attention_backward(fusion, target);
       case Primitive::convolution:
       case Primitive::filter_gradient: return lower_convolution(fusion, target);
       case Primitive::max_pool:

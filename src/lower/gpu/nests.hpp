@@ -19,6 +19,8 @@ Lowering lower_scatter(const Fusion& fusion, const Target& target);
 Lowering lower_matmul(const Fusion& fusion, const Target& target);
 Lowering lower_attention(const Fusion& fusion, const Target& target);
 Lowering lower_attention_backward(const Fusion& fusion, const Target& target);
+/// Whether a thread of that template can step through `length` queries or keys within the target's limit.
+bool fits_attention_backward(const Target& target, DType dtype, std::int64_t length, std::int64_t width);
 /// Also its transpose, and `filter_gradient`.
 Lowering lower_convolution(const Fusion& fusion, const Target& target);
 /// Also `max_unpool`.

@@ -4,6 +4,7 @@
 #include "device/kernel_backend.hpp"
 #include "frit/grad.hpp"
 #include "frit/vmap.hpp"
+#include "lower/gpu/nests.hpp"
 #include "ops/support.hpp"
 #include "transform/rules/rules.hpp"
 #include "transform/tape.hpp"
@@ -56,9 +57,12 @@ Tensor define_backward(const graph::Attributes& attributes, std::span<const Tens
   return concat({pulled[query], pulled[key], pulled[value]}, 2);
 }
 
-bool has_backward_template(Device device) {
-  const auto* backend = dynamic_cast<const device::KernelBackend*>(&device.backend());
-  return backend != nullptr && backend->target().family == device::Target::Family::cpu;
+bool has_backward_template(const Tensor& q, const Tensor& k) {
+  const auto* backend = dynamic_cast<const device::KernelBackend*>(&q.device().backend());
+  if (backend == nullptr) return false;
+  return backend->target().family == device::Target::Family::cpu ||
+         lower::gpu::fits_attention_backward(backend->target(), q.dtype(), std::max(q.shape(2), k.shape(2)),
+                                             q.shape(3));
 }
 
 }  // namespace
@@ -72,7 +76,7 @@ void pull_back_attention(const Backstep& step) {
   const Tensor &q = step.inputs[query], &k = step.inputs[key];
   const bool wants_others = std::any_of(step.targets.begin() + scale, step.targets.end(),
                                         [](Cotangent* target) { return target != nullptr; });
-  if (!wants_others && has_backward_template(q.device()) && q.shape(3) == step.inputs[value].shape(3)) {
+  if (!wants_others && has_backward_template(q, k) && q.shape(3) == step.inputs[value].shape(3)) {
     const std::int64_t queries = q.shape(2), keys = k.shape(2);
     const graph::Operation backward{graph::Primitive::attention_backward,
                                     {},
