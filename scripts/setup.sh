@@ -40,6 +40,7 @@ test     hipcc                 true
 test     libamdhip64-dev       true
 test     rocm-device-libs      true
 test     clang-19              true
+test     glslang-tools         true
 test     vulkan-validationlayers true
 test     python3-venv          has_command python3
 test     python3-dev           has_command python3-config

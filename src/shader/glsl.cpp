@@ -269,10 +269,11 @@ bool print_relaxed(Printer& printer, Id id, std::string_view symbol) {
 }
 
 // Whether a value is an i32 that was widened only because the IR's indices and counts are i64.
-bool is_only_index(const Kernel& kernel, Id id) {
-  const Instruction& it = kernel.instructions[id];
-  if (it.type.element != int64 || kernel.instructions[it.operands[0]].type.element != int32) return false;
-  return std::ranges::all_of(kernel.instructions, [&](const Instruction& user) {
+bool is_only_index(const Printer& printer, Id id) {
+  const Instruction& it = printer.instruction(id);
+  if (it.type.element != int64 || printer.instruction(it.operands[0]).type.element != int32) return false;
+  if (printer.type(int64) == printer.type(int32)) return true;
+  return std::ranges::all_of(printer.kernel().instructions, [&](const Instruction& user) {
     if (user.opcode == Opcode::load) return true;
     if (user.opcode == Opcode::store || user.opcode == Opcode::atomic) return user.operands[2] != id;
     return std::ranges::find(user.operands, id) == user.operands.end();
@@ -299,7 +300,7 @@ bool print_instruction(Printer& printer, Id id) {
       printer.bind(id, Lanes(it.type.lanes, constant(printer, dtype, it.immediate)));
       return true;
     case Opcode::convert:
-      if (!is_only_index(printer.kernel(), id)) return false;
+      if (!is_only_index(printer, id)) return false;
       printer.bind(id, printer.lanes(it.operands[0]));
       return true;
     case Opcode::add: return print_relaxed(printer, id, "+");

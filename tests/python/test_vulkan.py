@@ -1,6 +1,7 @@
 """The vulkan back end under the validation layer, on its own device and as other GPUs."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -105,6 +106,27 @@ def test_a_missing_driver_is_explained(tmp_path):
 
 def stored(*shape, dtype="float32"):
     return frit.contiguous(frit.asarray(np.ones(shape, np.float32), dtype=dtype, device="cpu"))
+
+
+@pytest.mark.skipif(not shutil.which("glslangValidator"), reason="glslang-tools is not installed")
+def test_several_kernels_are_one_file_that_compiles(tmp_path):
+    results = [
+        frit.nn.softmax(stored(64, 300, dtype="bfloat16")),
+        frit.sin(stored(100, dtype="float64")),
+        frit.sort(stored(500, dtype="int8")),
+        stored(40, 50, dtype="flex32") @ stored(50, 60, dtype="flex32") * 3,
+    ]
+    source = tmp_path / "kernels.comp"
+    source.write_text(frit.explain(results, target="glsl"))
+    count = source.read_text().count("void main()")
+    assert count >= len(results)
+    modules = set()
+    for choice in "-UKERNEL", *(f"-DKERNEL={number}" for number in range(1, count)):
+        command = ["glslangValidator", "--target-env", "vulkan1.2", choice, "-o", tmp_path / "out", source]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert result.returncode == 0, result.stdout
+        modules.add((tmp_path / "out").read_bytes())
+    assert len(modules) == count
 
 
 def test_only_flex32_has_relaxed_precision():

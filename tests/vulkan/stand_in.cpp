@@ -52,7 +52,7 @@ void get_properties(VkPhysicalDevice device, VkPhysicalDeviceProperties* propert
   limits.maxStorageBufferRange = 1 << 20;
   limits.maxPerStageDescriptorStorageBuffers = 16;
   limits.maxComputeWorkGroupCount[0] = 100;
-  limits.maxComputeWorkGroupInvocations = 128;
+  limits.maxComputeWorkGroupInvocations = 256;
   limits.maxComputeSharedMemorySize = 16 << 10;
 }
 

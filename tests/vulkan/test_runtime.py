@@ -60,7 +60,7 @@ def test_kernels_share_a_submission_and_nothing_waits_until_a_value_is_read():
     assert frit.stats()["kernels_launched"] >= launches + 50
     assert calls("vkWaitSemaphores") == waits
     assert index.item() == 50 % 3
-    assert calls("vkQueueSubmit") - submissions <= 2
+    assert calls("vkQueueSubmit") - submissions <= 3  # The first kernel, the rest, and the copy.
 
 
 def test_an_index_out_of_range_fails_the_values_that_depend_on_it_when_they_are_read():
