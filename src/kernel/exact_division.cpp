@@ -1,6 +1,7 @@
 #include "kernel/exact_division.hpp"
 
 #include "kernel/math/products.hpp"
+#include "kernel/relaxed.hpp"
 #include "kernel/rewriter.hpp"
 
 namespace frit::kernel {
@@ -71,7 +72,7 @@ class DivisionRounder final : public Rewriter {
  private:
   void rewrite(Id id) override {
     const Instruction& it = old(id);
-    if (it.type.element == float32 && it.opcode == Opcode::divide) {
+    if (it.type.element == float32 && it.opcode == Opcode::divide && it.immediate != relaxed_precision) {
       bind(id, exact_quotient(operand(id, 0), operand(id, 1)));
     } else if (it.type.element == float32 && it.opcode == Opcode::sqrt) {
       bind(id, exact_root(operand(id, 0)));

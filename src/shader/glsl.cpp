@@ -9,6 +9,7 @@
 
 #include "frit/detail/message.hpp"
 #include "kernel/emulation.hpp"
+#include "kernel/exact_division.hpp"
 #include "kernel/relaxed.hpp"
 #include "shader/c_family.hpp"
 
@@ -332,13 +333,14 @@ bool print_instruction(Printer& printer, Id id) {
   return pack.has_value();
 }
 
-std::string print_shader(const Kernel& original, const Variant& variant, GlslTypes types) {
+std::string print_shader(const Kernel& original, const Variant& variant, GlslDevice device) {
   Kernel kernel = bind_arrays(original, variant);
-  if (!types.wide_integers) kernel = kernel::emulate_wide_integers(kernel);
-  if (!types.small_integers) kernel = kernel::emulate_small_integers(kernel);
+  if (!device.exact_division) kernel = kernel::round_divisions(kernel);
+  if (!device.wide_integers) kernel = kernel::emulate_wide_integers(kernel);
+  if (!device.small_integers) kernel = kernel::emulate_small_integers(kernel);
   // Nothing is `const`, or the compiler would fold chains of f32 operations in f64.
   const Dialect dialect{.name = "GLSL",
-                        .types = types.wide_integers ? all_types : narrow_types,
+                        .types = device.wide_integers ? all_types : narrow_types,
                         .spellings = spellings,
                         .constant = "$0 $1 = $2;",
                         .float_qualifier = "precise ",
@@ -349,8 +351,8 @@ std::string print_shader(const Kernel& original, const Variant& variant, GlslTyp
 
 }  // namespace
 
-std::string print_glsl(const Kernel& kernel, const Variant& variant, GlslTypes types) {
-  return text(prelude, '\n', print_shader(kernel, variant, types));
+std::string print_glsl(const Kernel& kernel, const Variant& variant, GlslDevice device) {
+  return text(prelude, '\n', print_shader(kernel, variant, device));
 }
 
 std::string print_glsl(std::span<const Kernel> kernels) {

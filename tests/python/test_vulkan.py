@@ -41,7 +41,9 @@ def run_python(*arguments, **settings):
 
 
 def run_validated(gpu, *tests):
-    printed = run_python("-m", "pytest", "--capture=no", *tests, **GPUS[gpu], **VALIDATED, VK_LOADER_DEBUG="layer")
+    printed = run_python(
+        "-m", "pytest", "--capture=no", *tests, **GPUS[gpu], **VALIDATED, VK_LOADER_DEBUG="layer"
+    )
     assert 'Insert instance layer "VK_LAYER_KHRONOS_validation"' in printed
     assert [line for line in printed.splitlines() if "Validation " in line and "MessageID" in line] == []
 

@@ -33,6 +33,7 @@ def update(xp, x):
 
 CASES = {
     "vectors": (lambda xp, x, y: x * y + 1, whole(300, 1024), whole(1024)),
+    "quotients": (lambda xp, x, y: xp.sqrt(x / (y + 3)), whole(200), whole(200)),
     "bytes": (lambda xp, x: x[1:] * 77 > x[:-1], whole(1_100_001, dtype=np.uint8)),
     "halves": (lambda xp, x: x * x, whole(70, 8, dtype=np.float16)),
     "wide": (lambda xp, x: (x - 2) * 2**40 // 3, whole(140_000, dtype=np.int64)),

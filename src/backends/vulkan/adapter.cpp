@@ -94,17 +94,18 @@ void read_limits(Adapter& adapter) {
 void read_types(Adapter& adapter, const Features& features) {
   const VkPhysicalDeviceFeatures& basic = features.all.features;
   const VkPhysicalDeviceVulkan12Properties& floats = adapter.properties_1_2;
-  adapter.types.wide_integers = basic.shaderInt64;
-  adapter.types.small_integers = basic.shaderInt16 && features.of_1_2.shaderInt8 &&
-                                 features.of_1_1.storageBuffer16BitAccess &&
-                                 features.of_1_2.storageBuffer8BitAccess;
+  adapter.glsl.wide_integers = basic.shaderInt64;
+  adapter.glsl.small_integers = basic.shaderInt16 && features.of_1_2.shaderInt8 &&
+                                features.of_1_1.storageBuffer16BitAccess &&
+                                features.of_1_2.storageBuffer8BitAccess;
+  adapter.glsl.exact_division = adapter.target.is_software;  // Vulkan asks for no more than 2.5 ulp.
   adapter.has_f64 = basic.shaderFloat64 && basic.shaderInt64;
-  adapter.target.features = {
-      .f16_conversion = adapter.types.small_integers && features.of_1_2.shaderFloat16 &&
-                        floats.shaderRoundingModeRTEFloat16 && floats.shaderDenormPreserveFloat16 &&
-                        floats.shaderSignedZeroInfNanPreserveFloat16,
-      .exact_fma = false,  // Vulkan lets it round twice.
-      .relaxed_flex32 = true};
+  adapter.target.features = {.f16_conversion = adapter.glsl.small_integers && features.of_1_2.shaderFloat16 &&
+                                               floats.shaderRoundingModeRTEFloat16 &&
+                                               floats.shaderDenormPreserveFloat16 &&
+                                               floats.shaderSignedZeroInfNanPreserveFloat16,
+                             .exact_fma = false,  // Vulkan lets it round twice.
+                             .relaxed_flex32 = true};
 }
 
 // Without the extension, a shader's subgroups may be smaller than the device says, or partly idle.
@@ -172,10 +173,10 @@ std::vector<Adapter> Adapter::find_all() {
 OwnedDevice Adapter::open() const {
   const bool has_subgroups = target.subgroup_size > 1;
   Features features(has_subgroups);
-  features.all.features.shaderInt64 = types.wide_integers;
+  features.all.features.shaderInt64 = glsl.wide_integers;
   features.all.features.shaderFloat64 = has_f64;
-  features.all.features.shaderInt16 = features.of_1_2.shaderInt8 = types.small_integers;
-  features.of_1_1.storageBuffer16BitAccess = features.of_1_2.storageBuffer8BitAccess = types.small_integers;
+  features.all.features.shaderInt16 = features.of_1_2.shaderInt8 = glsl.small_integers;
+  features.of_1_1.storageBuffer16BitAccess = features.of_1_2.storageBuffer8BitAccess = glsl.small_integers;
   features.of_1_2.shaderFloat16 = target.features.f16_conversion;
   features.of_1_2.timelineSemaphore = VK_TRUE;
   features.size_control.subgroupSizeControl = chooses_subgroup_size;

@@ -30,7 +30,7 @@ struct Adapter {
   std::uint32_t queue_family = 0;
   std::uint32_t timestamp_bits = 0;  ///< 0 if the queue has no timestamps.
 
-  shader::GlslTypes types;
+  shader::GlslDevice glsl;
   bool has_f64 = false;
   /// Whether the size of its subgroups varies, so that a pipeline must ask for the target's.
   bool chooses_subgroup_size = false;

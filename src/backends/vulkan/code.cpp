@@ -98,7 +98,7 @@ void Code::bind(const device::Launch& launch, const device::Bindings& bindings, 
 
 std::shared_ptr<const Pipeline> Code::compile(const shader::Variant& variant, std::size_t buffers) const {
   const std::vector<std::uint32_t> spirv =
-      compile_to_spirv(shader::print_glsl(kernel_, variant, adapter_.types), adapter_);
+      compile_to_spirv(shader::print_glsl(kernel_, variant, adapter_.glsl), adapter_);
   const auto module = create(device_, vk().CreateShaderModule, vk().DestroyShaderModule,
                              {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                               .codeSize = std::span(spirv).size_bytes(),
