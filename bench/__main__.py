@@ -8,10 +8,11 @@ import os
 import statistics
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import frit
-from bench import gpt2, overhead, peaks, shaders, system
+from bench import chart, gpt2, overhead, peaks, shaders, system
 from bench.process import Remote
 from bench.timing import Row, Runner, measure
 from bench.workload import SHAPES, Sizes, Workload
@@ -40,6 +41,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--devices", default=",".join(shaders.DEVICES), help="for the shaders group (%(default)s)"
     )
+    parser.add_argument("--chart", type=Path, help="draw the ratios of the rows in this SVG file")
     parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
     options = parser.parse_args()
     options.peers = [] if options.peers == "none" else options.peers.split(",")
@@ -146,6 +148,10 @@ def main() -> int:
     show(f"{device}: {device.description}; threads: {options.threads}, rounds: {options.rounds}")
     groups = run_groups(options, show)
     failed = any(row["faults"] for group in groups.values() for row in group["rows"])
+    if options.chart and (
+        rows := [row for group in groups.values() for row in group["rows"] if row["ratio"]]
+    ):
+        options.chart.write_text(chart.draw(rows))
     if not options.filters or "peaks" in options.filters:
         groups["peaks"] = peaks.measure(options.threads, options.rounds)
         show("".join("\n" + table_line(*line) for line in peaks.table(groups["peaks"])))

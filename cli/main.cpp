@@ -85,7 +85,7 @@ void add_tune(CLI::App& program, frit::cli::TuneArguments& arguments) {
   command.add_option("--prompt-tokens", arguments.prompt_tokens, "The lengths of the prompts to tune for")
       ->capture_default_str()
       ->delimiter(',')
-      ->check(CLI::PositiveNumber)
+      ->check(CLI::Range(1, 1 << 20))
       ->needs(model);
   command.add_option("--dtype", arguments.dtype, "As for 'frit generate'")->needs(model);
   command.add_option("--device", arguments.device, "As for 'frit generate'");

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <cerrno>
 #include <cstring>
 #include <fstream>
@@ -22,7 +24,10 @@ void run_profiled(const ProfileArguments& arguments, const std::function<void()>
   if (!arguments.table && !arguments.trace && !arguments.roofline) return command();
   // A path that cannot be written is reported before the work, and not after it.
   for (const auto& path : {arguments.trace, arguments.roofline}) {
-    if (path) write(*path, "", std::ios::app);
+    if (!path) continue;
+    const bool is_new = access(path->c_str(), F_OK) != 0;
+    write(*path, "", std::ios::app);
+    if (is_new) unlink(path->c_str());
   }
   Profiler profiler({.roofline = arguments.table || arguments.roofline.has_value()});
   command();

@@ -525,9 +525,10 @@ Alias heavy_operand(const Tape& tape, const Entry& heavy, std::size_t place) {
   if (!multiplies || base.primitive() != Primitive::elementwise || base.operation.op != ScalarOp::cast)
     return alias;
   const Entry& narrow = tape[base.inputs[0]];
-  const bool widens = narrow.dtype().kind() == base.dtype().kind() &&
-                      narrow.dtype().size_in_bytes() < base.dtype().size_in_bytes() &&
-                      base.dtype().size_in_bytes() >= 4;
+  const DType from = narrow.dtype(), to = base.dtype();
+  const bool keeps_values = from.is_int() ? to.is_signed_int() || from.kind() == to.kind()
+                                          : from.kind() == to.kind() && to.size_in_bytes() >= 4;
+  const bool widens = keeps_values && from.size_in_bytes() < to.size_in_bytes();
   if (widens && !narrow.is_view()) alias.base = base.inputs[0];
   return alias;
 }

@@ -61,3 +61,14 @@ def test_a_row_has_the_same_bits_in_any_batch_and_with_any_threads():
             np.testing.assert_array_equal(np.asarray(frit.nn.linear(x, weight))[:7], expected)
     finally:
         frit.set_thread_count(threads)
+
+
+@pytest.mark.parametrize("dtypes", [("u8", "u8"), ("u8", "i8"), ("i8", "i16")])
+def test_mixed_narrow_integers_are_widened_inside_the_matmul(dtypes):
+    arrays = [
+        np.arange(start, start + 35 * 35).reshape(35, 35).astype(f"{name[0]}{int(name[1:]) // 8}")
+        for start, name in enumerate(dtypes)
+    ]
+    product = frit.matmul(*map(frit.asarray, arrays), dtype="i32")
+    assert frit.explain(product).count("tasks:") == 1
+    np.testing.assert_array_equal(np.asarray(product), arrays[0].astype(np.int32) @ arrays[1])

@@ -184,3 +184,18 @@ def test_the_program_tunes_a_model(tmp_path):
     assert result.returncode == 0, result.stderr
     assert "matmul" in result.stdout
     frit.load_tuning(path)
+
+
+@pytest.mark.unsampled
+@pytest.mark.parametrize(("dtype", "rows"), [("f32", 192), ("f16", 192), ("f32", 3)])
+def test_the_matmul_for_real_gpus_is_right_on_software_drivers(device, load, dtype, rows):
+    if "on the CPU" not in device.description:
+        pytest.skip("this is no GPU driver that runs on the CPU")
+    a, b = RANDOM.integers(-3, 4, (rows, 96)), RANDOM.integers(-3, 4, (96, 192))
+    size_class = f"matmul {dtype} of {dtype}[{rows},96*] {dtype}[96,192*]"
+    load(table(f"{device} {device.description.partition(',')[0]}\t{size_class}\tdirect\t0"))
+    operands = [frit.asarray(side, dtype=dtype) for side in (a, b)]
+    frit.eval(operands)
+    product = operands[0] @ operands[1] + 1
+    assert "barrier" in frit.explain(product, target="ir")
+    np.testing.assert_array_equal(np.asarray(product), a @ b + 1)

@@ -50,6 +50,15 @@ Traits traits_of(const device::Backend& backend, const lower::Fusion& fusion, co
     for (const lower::Step step : access.steps) layout += static_cast<char>(step);
     if (std::ranges::find(dtypes, access.dtype) == dtypes.end()) dtypes.push_back(access.dtype);
   }
+  // A template's operands have no steps, and its variant follows their strides.
+  for (const int operand : form.heavy ? form.heavy->operands : decltype(form.heavy->operands){}) {
+    if (operand < 0) continue;
+    const lower::Access& access = form.accesses[operand];
+    for (int axis = 0; axis < access.rank(); ++axis) {
+      if (fusion.sizes[access.stride(axis)] == 1 && fusion.sizes[access.extent(axis)] > 1)
+        layout += text('*', axis);
+    }
+  }
   std::string names;
   for (const DType dtype : dtypes) names += text(names.empty() ? "" : "+", dtype);
   return {&fusion, hash(operations), hash(layout), hash(constants), hash(signature(form)), names, variant};
@@ -64,6 +73,7 @@ struct Difference {
 Difference compare(const Traits& now, const Traits& before) {
   if (now.form == before.form) {
     if (now.variant == before.variant) return {0, "evicted from the kernels in memory"};
+    if (now.layout != before.layout) return {2, "new layout class"};
     return {1, text("new size class: '", now.variant, "', was '", before.variant, "'")};
   }
   Difference difference{2, ""};

@@ -52,12 +52,18 @@ Table read_table(const std::string& path) {
   if (!file) reject(std::strerror(errno));
   std::string line(format.size(), '\0');
   if (!file.read(line.data(), std::ssize(line)) || line != format) reject("it is of another kind");
-  std::getline(file, line);
+  // A checkout or an editor may have given it carriage returns.
+  const auto next_line = [&] {
+    if (!std::getline(file, line)) return false;
+    if (line.ends_with('\r')) line.pop_back();
+    return true;
+  };
+  next_line();
   if (line != version)
     reject("it has version ", line.substr(0, 20), ", and this frit reads version ", version);
 
   Table table;
-  for (int number = 2; std::getline(file, line); ++number) {
+  for (int number = 2; next_line(); ++number) {
     if (line == last_line && file.peek() == EOF) return table;
     if (!add_line(table, line)) reject("line ", number, " is damaged");
   }
