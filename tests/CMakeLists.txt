@@ -69,3 +69,7 @@ endif()
 if(TARGET frit_backend_vulkan)
   add_subdirectory(vulkan)
 endif()
+
+if(TARGET frit_backend_opencl)
+  add_subdirectory(opencl)
+endif()

@@ -6,10 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import frit
+from kernel_samples import loop_nests, stored
 from nvrtc import compile_source, needs_nvrtc
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -29,30 +29,10 @@ def on_stand_in(*arguments, **settings):
     return result.stdout
 
 
-def stored(*shape, dtype="float32"):
-    return frit.contiguous(frit.asarray(np.ones(shape, np.float32), dtype=dtype))
-
-
-def sample():
-    """One fusion for each loop nest."""
-    x, rows = stored(4096, 768), stored(4096, dtype="int64")
-    return [
-        frit.nn.gelu(stored(4096, 768, dtype="bfloat16") + stored(768, dtype="bfloat16")),
-        frit.astype(frit.sin(stored(1001, dtype="float64")), "float16"),
-        frit.nn.softmax(x),
-        frit.var(stored(4096, 768), axis=0),
-        frit.any(stored(1 << 20, dtype="int8") // 3 > 0),
-        frit.cumulative_sum(x, axis=1),
-        frit.sort(stored(5000)),
-        frit.index_add(stored(50, 768), rows + 1, x),
-        stored(300, 500).T + stored(500, 300),
-    ]
-
-
 @needs_nvrtc
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
 def test_the_loop_nests_compile_with_no_warning_and_no_spill(architecture):
-    source = frit.explain(sample(), target="cuda")
+    source = frit.explain(loop_nests(), target="cuda")
     _, log = compile_source(source, architecture)
     assert "warning" not in log
     assert re.findall(r"(\d+) bytes spill stores", log) == ["0"] * source.count("__global__")

@@ -3,6 +3,7 @@
 #include "backends/common/compile_each.hpp"
 #include "backends/opencl/code.hpp"
 #include "backends/opencl/memory.hpp"
+#include "kernel/exact_division.hpp"
 
 namespace frit::opencl {
 namespace {
@@ -69,7 +70,7 @@ class OpenclBackend final : public device::KernelBackend {
       std::span<const kernel::Kernel> kernels) override {
     const Context& context = session().context;
     return device::compile_each(
-        kernels, [&](const kernel::Kernel& kernel) { return std::make_shared<Code>(context, kernel); });
+        kernels, [&](const kernel::Kernel& kernel) { return std::make_shared<Code>(context, hardware_.divides_exactly ? kernel : round_divisions(kernel)); });
   }
 
   void run(const device::CommandList& list, const device::Bindings& bindings) override {

@@ -93,6 +93,7 @@ Hardware::Hardware(cl_device_id device)
       build_options(choose_build_options(device)),
       target(read_target(device)),
       has_f64(read_name(device, CL_DEVICE_EXTENSIONS).find("cl_khr_fp64") != std::string::npos),
+      divides_exactly(has_for_f32(device, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT)),
       has_own_cache(read_text(driver().platform_info, platform, CL_PLATFORM_NAME) ==
                     "Portable Computing Language"),
       memory_bytes(read_number<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE)),

@@ -20,6 +20,7 @@ struct Hardware {
   std::string build_options;
   device::Target target;
   bool has_f64;
+  bool divides_exactly;
   /// PoCL keeps what it compiles, and compiles each kernel a second time if it is asked for a binary.
   bool has_own_cache;
   std::size_t memory_bytes;

@@ -62,6 +62,12 @@ Value cancel(Value a, const Operand& b, Value c, Fma kind) {
   return c + product.high + product.low;
 }
 
+Value add_small(Value a, const Operand& b, Value c, Fma kind) {
+  if (kind == Fma::rounds_once) return fma(a, b, c);
+  const Pair product = exact_product(a, b, kind);
+  return product.high + (product.low + c);
+}
+
 Normalized normalize(Value x) {
   const Format format(x);
   const Value is_subnormal = (to_bits(x) & format.exponent_mask) == 0;

@@ -13,6 +13,9 @@ Pair exact_product(Value a, const Operand& b, Fma kind);
 /// a b + c, rounded once where `c` cancels the product's leading bits, and elsewhere at most twice.
 Value cancel(Value a, const Operand& b, Value c, Fma kind);
 
+/// a b + c where `c` is far smaller than the product, as good as rounded once.
+Value add_small(Value a, const Operand& b, Value c, Fma kind);
+
 /// A finite number other than 0, as `fraction` 2^`exponent`.
 struct Normalized {
   Value fraction;  ///< With the number's sign. Its magnitude is at least 1, and below 2.

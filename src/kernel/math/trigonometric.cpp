@@ -63,7 +63,8 @@ Reduced reduce_huge(Value x, Fma kind) {
     turns = {sum.high, turns.low + sum.low};
   }
   const auto half_pi = format.pick(half_pi_f32, half_pi_f64);
-  return {to_bits(rounded), fma(turns.high, half_pi[0], fma(turns.high, half_pi[1], turns.low * half_pi[0]))};
+  const Value tail = fma(turns.high, half_pi[1], turns.low * half_pi[0]);
+  return {to_bits(rounded), add_small(turns.high, half_pi[0], tail, kind)};
 }
 
 /// x - n pi / 2.
