@@ -40,11 +40,13 @@ cl_int answer(const void* value, std::size_t bytes, void* result, std::size_t* r
 cl_int platform_info(cl_platform_id platform, cl_platform_info which, std::size_t room, void* result,
                      std::size_t* bytes) {
   constexpr std::string_view name = "Altered";
-  if (which == CL_PLATFORM_NAME && is_set("ALTERED_GPU")) return answer(name.data(), name.size() + 1, result, bytes);
+  if (which == CL_PLATFORM_NAME && is_set("ALTERED_GPU"))
+    return answer(name.data(), name.size() + 1, result, bytes);
   return driver.clGetPlatformInfo(platform, which, room, result, bytes);
 }
 
-cl_int device_info(cl_device_id device, cl_device_info which, std::size_t room, void* result, std::size_t* bytes) {
+cl_int device_info(cl_device_id device, cl_device_info which, std::size_t room, void* result,
+                   std::size_t* bytes) {
   const auto give = [&](auto value) { return answer(&value, sizeof(value), result, bytes); };
   switch (is_set("ALTERED_GPU") ? which : 0) {
     case CL_DEVICE_TYPE: return give(cl_device_type{CL_DEVICE_TYPE_GPU});
@@ -79,16 +81,17 @@ cl_int release_buffer(cl_mem buffer) {
 }
 
 cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint rank, const std::size_t* offset,
-              const std::size_t* threads, const std::size_t* workgroup, cl_uint wait_count, const cl_event* waits,
-              cl_event* event) {
+              const std::size_t* threads, const std::size_t* workgroup, cl_uint wait_count,
+              const cl_event* waits, cl_event* event) {
   if (is_set("ALTERED_GPU")) {
     cl_ulong shared_bytes = 0;
-    driver.clGetKernelWorkGroupInfo(kernel, nullptr, CL_KERNEL_LOCAL_MEM_SIZE, sizeof(shared_bytes), &shared_bytes,
-                                    nullptr);
+    driver.clGetKernelWorkGroupInfo(kernel, nullptr, CL_KERNEL_LOCAL_MEM_SIZE, sizeof(shared_bytes),
+                                    &shared_bytes, nullptr);
     if (*workgroup > gpu_workgroup) return CL_INVALID_WORK_GROUP_SIZE;
     if (shared_bytes > gpu_shared_bytes) return CL_OUT_OF_RESOURCES;
   }
-  return driver.clEnqueueNDRangeKernel(queue, kernel, rank, offset, threads, workgroup, wait_count, waits, event);
+  return driver.clEnqueueNDRangeKernel(queue, kernel, rank, offset, threads, workgroup, wait_count, waits,
+                                       event);
 }
 
 cl_int finish(cl_command_queue queue) {
@@ -110,7 +113,8 @@ cl_int clGetLayerInfo(cl_layer_info which, std::size_t /*room*/, void* result, s
   return which == CL_LAYER_API_VERSION ? answer(&version, sizeof(version), result, bytes) : CL_INVALID_VALUE;
 }
 
-cl_int clInitLayer(cl_uint count, const cl_icd_dispatch* target, cl_uint* own_count, const cl_icd_dispatch** own) {
+cl_int clInitLayer(cl_uint count, const cl_icd_dispatch* target, cl_uint* own_count,
+                   const cl_icd_dispatch** own) {
   *own_count = std::min<cl_uint>(count, sizeof(cl_icd_dispatch) / sizeof(void*));
   std::memcpy(&driver, target, *own_count * sizeof(void*));
   layer = driver;

@@ -69,8 +69,9 @@ class OpenclBackend final : public device::KernelBackend {
   std::vector<std::shared_ptr<const device::CompiledKernel>> compile(
       std::span<const kernel::Kernel> kernels) override {
     const Context& context = session().context;
-    return device::compile_each(
-        kernels, [&](const kernel::Kernel& kernel) { return std::make_shared<Code>(context, hardware_.divides_exactly ? kernel : round_divisions(kernel)); });
+    return device::compile_each(kernels, [&](const kernel::Kernel& kernel) {
+      return std::make_shared<Code>(context, hardware_.divides_exactly ? kernel : round_divisions(kernel));
+    });
   }
 
   void run(const device::CommandList& list, const device::Bindings& bindings) override {

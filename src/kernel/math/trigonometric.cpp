@@ -71,9 +71,10 @@ Reduced reduce_huge(Value x, Fma kind) {
 Value subtract_multiple(Value x, Value n, const std::array<double, 3>& half_pi, Fma kind) {
   const Value first = cancel(n, -half_pi[0], x, kind);
   if (kind == Fma::rounds_once) return fma(n, -half_pi[2], fma(n, -half_pi[1], first));
-  // The small terms are summed apart, so that the rest is still rounded only twice.
+  // The small terms are summed apart, so that the rest is rounded only once.
   const Pair second = exact_product(n, -half_pi[1], kind);
-  return (first + second.high) + fma(n, -half_pi[2], second.low);
+  const Pair sum = exact_ordered_sum(first, second.high);
+  return sum.high + (sum.low + fma(n, -half_pi[2], second.low));
 }
 
 /// For x >= 0.
