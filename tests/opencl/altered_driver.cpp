@@ -16,7 +16,7 @@
 
 namespace {
 
-constexpr std::size_t gpu_workgroup = 64;
+constexpr std::size_t gpu_workgroup = 256;
 constexpr cl_ulong gpu_shared_bytes = 16 << 10;
 
 cl_icd_dispatch driver;

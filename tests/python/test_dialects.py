@@ -71,7 +71,8 @@ def test_metal_source_compiles_against_a_model_of_metal(tmp_path):
 def test_the_model_of_metal_checks_address_spaces(tmp_path):
     source = frit.explain(frit.sort(stored(5000)), target="metal")
     assert "(device " in source
-    assert "address space" in check_metal(tmp_path, source.replace("(device ", "(threadgroup ")).stderr
+    errors = check_metal(tmp_path, source.replace("(device ", "(threadgroup ")).stderr
+    assert re.search("cannot initialize .*__global .*__local ", errors)
 
 
 def test_a_metal_kernel_fits_the_table_of_31_buffers():

@@ -26,6 +26,9 @@ bool has_for_f32(cl_device_id device, cl_device_fp_config ability) {
   return (read_number<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG) & ability) != 0;
 }
 
+// The loop nests take workgroups of this size.
+constexpr std::size_t least_workgroup = 256;
+
 // Why the device cannot run frit's kernels, or nothing.
 std::string_view find_lack(cl_device_id device) {
   const std::string version = read_name(device, CL_DEVICE_VERSION);
@@ -41,6 +44,9 @@ std::string_view find_lack(cl_device_id device) {
   if (read_number<std::size_t>(device, CL_DEVICE_MAX_PARAMETER_SIZE) < shader::opencl_argument_bytes) {
     return "takes too few bytes of arguments";
   }
+  if (read_number<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE) < least_workgroup) {
+    return "has workgroups of fewer than 256 threads";
+  }
   return {};
 }
 
@@ -50,7 +56,7 @@ int read_max_workgroup(cl_device_id device, bool is_software) {
                              sides.data(), nullptr),
         "ask what the device is");
   // A GPU's own limit holds only for kernels that need few registers.
-  const std::size_t safe = is_software ? 1024 : 256;
+  const std::size_t safe = is_software ? 1024 : least_workgroup;
   const auto most = read_number<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE);
   return static_cast<int>(std::bit_floor(std::min({most, sides.front(), safe})));
 }

@@ -5,7 +5,6 @@
 #include "backends/webgpu/memory.hpp"
 #include "device/resources.hpp"
 #include "device/webgpu_target.hpp"
-#include "kernel/exact_division.hpp"
 
 namespace frit::webgpu {
 namespace {
@@ -80,10 +79,8 @@ class WebGpuBackend final : public device::KernelBackend {
                                                   adapter_.limits.maxBindingsPerBindGroup - 1)),
         .max_grid = adapter_.limits.maxComputeWorkgroupsPerDimension,
         .forbids_aliases = true};
-    // A processor divides exactly. The language promises only 2.5 ulp.
     return device::compile_each(kernels, [&](const kernel::Kernel& kernel) {
-      return std::make_shared<Code>(ready.context, ready.queue.arguments(), rules,
-                                    target().is_software ? kernel : round_divisions(kernel));
+      return std::make_shared<Code>(ready.context, ready.queue.arguments(), rules, kernel);
     });
   }
 
