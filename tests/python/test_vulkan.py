@@ -1,43 +1,20 @@
 """The vulkan back end under the validation layer, on its own device and as other GPUs."""
 
-import os
 import shutil
 import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import frit
+from vulkan_support import GPUS, run_python
 
-ROOT = Path(__file__).resolve().parents[2]
-STAND_IN = ROOT / "build/vulkan-stand-in"
 VALIDATED = {
+    "FRIT_DEVICE": "vulkan",
     "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
     "VK_LAYER_ENABLES": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
 }
-GPUS = {
-    "own": {},
-    "discrete": {"LD_LIBRARY_PATH": str(STAND_IN)},
-    "modest": {"LD_LIBRARY_PATH": str(STAND_IN), "STAND_IN_MODEST": "1"},
-}
 needs_vulkan = pytest.mark.skipif("vulkan" in frit.missing_backends(), reason="there is no Vulkan device")
-
-
-def run_python(*arguments, **settings):
-    """Gives all that it printed."""
-    result = subprocess.run(
-        [sys.executable, *arguments],
-        env=os.environ | settings,
-        cwd=ROOT,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        check=False,
-    )
-    assert result.returncode == 0, result.stdout
-    return result.stdout
 
 
 def run_validated(gpu, *tests):

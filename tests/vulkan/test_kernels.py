@@ -54,13 +54,13 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_a_kernel_agrees_with_numpy(name):
     function, *arrays = CASES[name]
-    result = function(frit, *(frit.asarray(array, device="vulkan") for array in arrays))
+    result = function(frit, *(frit.asarray(array) for array in arrays))
     frit.eval(result)
     np.testing.assert_array_equal(np.asarray(result), function(np, *arrays))
 
 
 def test_each_kernel_is_timed():
-    x = frit.asarray(whole(300, 100), device="vulkan")
+    x = frit.asarray(whole(300, 100))
     with frit.Profiler(roofline=False) as profiler:
         frit.eval(frit.cumulative_sum(frit.cumulative_sum(x, axis=0), axis=1))
     profile = profiler.stop()

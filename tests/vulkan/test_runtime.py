@@ -1,4 +1,4 @@
-"""How the vulkan back end uses the driver. tests/python/test_vulkan.py runs this on the stand-in, whose
+"""How the default device uses the driver. test_vulkan.py and test_webgpu.py run this on the stand-in, whose
 device seems busy until the host waits for it.
 """
 
@@ -30,7 +30,7 @@ def failing(name, result):
 
 
 def on_gpu(values, **options):
-    return frit.asarray(values, device="vulkan", **options)
+    return frit.asarray(values, **options)
 
 
 def test_a_transfer_of_many_pieces_arrives_whole():
@@ -73,10 +73,10 @@ def test_an_index_out_of_range_fails_the_values_that_depend_on_it_when_they_are_
 
 def test_running_out_of_memory_is_an_error_that_harms_nothing():
     kept = on_gpu([1.0, 2.0])
-    large = frit.broadcast_to(kept, (MIB, 2)) + 1
+    large = frit.broadcast_to(kept, (8 * MIB, 2)) + 1  # Too large to share an allocation.
     with (
         failing("vkAllocateMemory", OUT_OF_DEVICE_MEMORY),
-        pytest.raises(MemoryError, match="out of memory on vulkan: cannot allocate 8388608 bytes"),
+        pytest.raises(MemoryError, match=f"out of memory on {frit.Device()}: cannot allocate 67108864"),
     ):
         frit.eval(large)
     assert (kept + 1).tolist() == [2, 3]
@@ -85,7 +85,7 @@ def test_running_out_of_memory_is_an_error_that_harms_nothing():
 
 
 def test_a_tensor_larger_than_any_buffer_is_an_error():
-    with pytest.raises(MemoryError, match="out of memory on vulkan"):
+    with pytest.raises(MemoryError, match=f"out of memory on {frit.Device()}"):
         frit.eval(frit.broadcast_to(on_gpu([1.0, 2.0]), (1 << 37, 2)) + 1)
 
 

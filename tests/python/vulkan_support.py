@@ -1,0 +1,29 @@
+"""Runs programs on the stand-in for Vulkan's loader, which serves the vulkan and webgpu back ends."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+STAND_IN = ROOT / "build/vulkan-stand-in"
+GPUS = {
+    "own": {},
+    "discrete": {"LD_LIBRARY_PATH": str(STAND_IN)},
+    "modest": {"LD_LIBRARY_PATH": str(STAND_IN), "STAND_IN_MODEST": "1"},
+}
+
+
+def run_python(*arguments, **settings):
+    """Gives all that it printed."""
+    result = subprocess.run(
+        [sys.executable, *arguments],
+        env=os.environ | settings,
+        cwd=ROOT,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=False,
+    )
+    assert result.returncode == 0, result.stdout
+    return result.stdout
