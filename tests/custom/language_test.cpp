@@ -265,6 +265,38 @@ TEST_P(Language, AnAccessOutOfRangeIsAnErrorWhenItsResultIsRead) {
   EXPECT_THAT(numbers(good), ElementsAre(3, 3, 1, 1));
 }
 
+TEST_P(Language, OnlyChecksThatCannotFailAreLeftOut) {
+  const auto run = [](const std::function<void(Output<I32>)>& kernel) {
+    return launch({.threads = 32}, kernel, Shape{40});
+  };
+  const Tensor proven = run([](auto y) {
+    const Shared<I32> tile({4, 8});
+    tile(thread_index() / 8, thread_index() % 8) = 1;
+    barrier();
+    when(global_index() < y.size(),
+         [&] { y[global_index()] = sum(vector_at<4>(tile, 3, thread_index() & 4)); });
+  });
+  EXPECT_THAT(explain(proven, "ir"), testing::Not(HasSubstr("atomic")));
+  EXPECT_EQ(sum(astype(proven, float32)).item<float>(), 4 * 32);
+
+  const auto error = [&](const auto& kernel) { return error_of([&] { numbers(run(kernel)); }); };
+  EXPECT_THAT(error([](auto y) { when(thread_index() - 1 < y.size(), [&] { y[thread_index() - 1] = 1; }); }),
+              HasSubstr("index -1 "));
+  EXPECT_THAT(error([](auto y) {
+                const Int i = thread_index() + 9;
+                when(i < y.size(), [] {}, [&] { y[i] = 1; });
+              }),
+              HasSubstr("index 40 "));
+  EXPECT_THAT(error([](auto y) { loop(y.size(), [&](const Int& i) { vector_at<2>(y, i) = 1; }); }),
+              HasSubstr("index 40 "));
+  EXPECT_THAT(error([](auto y) { y(0) = Local<I32>({31})(thread_index()); }), HasSubstr("index 31 "));
+  EXPECT_THAT(error([](auto y) {
+                const Int wraps = thread_index() / 16 * (std::int64_t{1} << 62) * 2;
+                when(wraps < y.size(), [&] { y[wraps] = 1; });
+              }),
+              HasSubstr("index -9223372036854775808 "));
+}
+
 TEST_P(Language, ALongLoopFinishesOrIsAnError) {
   const auto kernel = [](Int count, Output<I32> y) {
     Variable<I32> state = 0;

@@ -1,6 +1,6 @@
 #include "lower/custom/arrays.hpp"
 
-#include <algorithm>
+#include <numeric>
 
 #include "frit/detail/message.hpp"
 #include "kernel/subgroups.hpp"
@@ -34,11 +34,12 @@ Value is_within(Value index, int lanes, Value extent) {
 }  // namespace
 
 Arrays::Arrays(kernel::Builder& builder, const Script& script, const Form& form,
-               const kernel::Features& features, std::span<const Value> grid)
+               const kernel::Features& features, Bounds& bounds, std::span<const Value> grid)
     : builder_(builder),
       script_(script),
       form_(form),
       features_(features),
+      bounds_(bounds),
       failed_site_(builder.constant(uint32, 0)),
       failed_index_(builder.index(0)) {
   const int* term = form.heavy->terms.begin();
@@ -106,20 +107,34 @@ Value Arrays::address(const Place& place) const {
   return sum;
 }
 
-void Arrays::guard(const Place& place, const std::function<void()>& access) {
-  const View& view = views_[place.memory];
-  const auto access_if_any = [&] {
-    if (view.pointer) access();
-  };
-  if (!script_.check_bounds) return access_if_any();
-  std::vector<Value> extents = view.extents;
-  if (place.is_flat) {
-    extents = {builder_.index(1)};
-    for (const Value extent : view.extents) extents[0] = extents[0] * extent;
+std::vector<Value> Arrays::limits(const Place& place) const {
+  const std::vector<Value>& extents = views_[place.memory].extents;
+  if (!place.is_flat) return extents;
+  return {std::accumulate(extents.begin(), extents.end(), builder_.index(1), std::multiplies())};
+}
+
+bool Arrays::needs_check(const Place& place) const {
+  if (!script_.check_bounds) return false;
+  const std::vector<Value> extents = limits(place);
+  for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+    if (!bounds_.is_within(place.indices[axis], place.span(axis), extents[axis])) return true;
   }
+  return false;
+}
+
+void Arrays::guard(const Place& place, const std::function<void()>& access) {
+  const auto access_if_any = [&] {
+    if (views_[place.memory].pointer) access();
+  };
+  if (!needs_check(place)) return access_if_any();
+  const std::vector<Value> extents = limits(place);
   const auto rank = static_cast<int>(extents.size());
-  const auto lanes = [&](int axis) { return axis == rank - 1 ? place.lanes : 1; };
-  const auto fits = [&](int axis) { return is_within(place.indices[axis], lanes(axis), extents[axis]); };
+  const auto fits = [&](int axis) {
+    const Value index = place.indices[axis];
+    return bounds_.is_within(index, place.span(axis), extents[axis])
+               ? builder_.constant(bool_, true)
+               : is_within(index, place.span(axis), extents[axis]);
+  };
   Value all_fit = builder_.constant(bool_, true);
   for (int axis = 0; axis < rank; ++axis) all_fit = all_fit & fits(axis);
   builder_.branch(all_fit, access_if_any, [&] {
@@ -129,7 +144,8 @@ void Arrays::guard(const Place& place, const std::function<void()>& access) {
       const Value own_site =
           builder_.constant(uint32, Site{place.memory, place.is_flat ? Site::flat : axis}.code());
       // Of a vector that starts in range, the first lane that is not.
-      const Value own_index = lanes(axis) == 1 ? first : select(first < 0, first, max(first, extents[axis]));
+      const Value own_index =
+          place.span(axis) == 1 ? first : select(first < 0, first, max(first, extents[axis]));
       site = site ? select(fits(axis), site, own_site) : own_site;
       index = index ? select(fits(axis), index, own_index) : own_index;
     }
@@ -139,7 +155,7 @@ void Arrays::guard(const Place& place, const std::function<void()>& access) {
 }
 
 Value Arrays::guarded_value(const Place& place, DType dtype, const std::function<Value()>& access) {
-  if (!script_.check_bounds && views_[place.memory].pointer) return access();
+  if (!needs_check(place) && views_[place.memory].pointer) return access();
   const kernel::Variable result(splat(builder_.constant(dtype, 0), place.lanes));
   guard(place, [&] { result.set(access()); });
   return result.get();

@@ -3,12 +3,10 @@
 #include <functional>
 #include <span>
 
-#include "kernel/builder.hpp"
+#include "lower/custom/bounds.hpp"
 #include "lower/custom/custom.hpp"
 
 namespace frit::lower::custom {
-
-using kernel::Value;
 
 /// Elements that a thread names.
 struct Place {
@@ -16,6 +14,9 @@ struct Place {
   std::vector<Value> indices;
   bool is_flat;  ///< Its one index is a row-major position.
   int lanes;
+
+  /// How many elements it covers along the axis of one index.
+  int span(std::size_t axis) const { return axis + 1 == indices.size() ? lanes : 1; }
 };
 
 /// The memories of a kernel that is being emitted, and the checks on what is done to them.
@@ -23,7 +24,7 @@ class Arrays {
  public:
   /// `grid` is where this workgroup is along each axis.
   Arrays(kernel::Builder& builder, const Script& script, const Form& form, const kernel::Features& features,
-         std::span<const Value> grid);
+         Bounds& bounds, std::span<const Value> grid);
 
   /// The point at which a local array comes to be.
   void declare(int memory);
@@ -51,6 +52,9 @@ class Arrays {
   View view_of_argument(const Access& access, std::span<const Value> batch) const;
   View view_of_array(const Memory& memory) const;
   Value address(const Place& place) const;
+  /// What each of its indices must be below.
+  std::vector<Value> limits(const Place& place) const;
+  bool needs_check(const Place& place) const;
   /// Runs `access` if the place is in range, and otherwise records that it is not.
   void guard(const Place& place, const std::function<void()>& access);
   /// The same for an access that gives a value. Out of range it gives zeros.
@@ -60,6 +64,7 @@ class Arrays {
   const Script& script_;
   const Form& form_;
   const kernel::Features& features_;
+  Bounds& bounds_;
   std::vector<View> views_;
   kernel::Variable failed_site_, failed_index_;
 };

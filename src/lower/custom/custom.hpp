@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <span>
 
 #include "lower/custom/script.hpp"
@@ -11,6 +12,9 @@
 // are in row-major order, else the last is `one` if its stride is. The last access of a checked kernel is its
 // index report.
 namespace frit::lower::custom {
+
+/// In one launch.
+inline constexpr std::int64_t most_workgroups = std::numeric_limits<std::int32_t>::max();
 
 inline bool is_custom(const Form& form) { return form.heavy && form.heavy->primitive == Primitive::custom; }
 

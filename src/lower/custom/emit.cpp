@@ -13,6 +13,8 @@ namespace {
 using Kind = Action::Kind;
 using kernels::subgroup_size;
 
+constexpr std::int64_t largest_integer = std::numeric_limits<std::int64_t>::max();
+
 std::vector<Value> grid_position(kernel::Builder& builder, int rank) {
   std::vector<Value> indices(rank, builder.task_index());
   for (int axis = rank - 1; axis > 0; --axis) {
@@ -30,7 +32,7 @@ class Emitter {
         builder_(kernel_name(script)),
         batch_rank_(form.parallel_rank - script.grid_rank),
         grid_(grid_position(builder_, form.parallel_rank)),
-        arrays_(builder_, script, form, target.features, grid_),
+        arrays_(builder_, script, form, target.features, bounds_, grid_),
         run_(std::gcd(script.threads, subgroup_size)),
         values_(script.actions.size()),
         variables_(script.actions.size()),
@@ -77,7 +79,7 @@ class Emitter {
       case Kind::read: return variables_[action.operands[0]].get();
       case Kind::write: variables_[action.operands[0]].set(at(1)); break;
       case Kind::memory: arrays_.declare(immediate); break;
-      case Kind::extent: return arrays_.extent(memory_of(action), immediate);
+      case Kind::extent: return bounds_.limit(arrays_.extent(memory_of(action), immediate), largest_integer);
       case Kind::load: return is_used_[id] ? arrays_.load(place(id)) : Value();
       case Kind::store: arrays_.store(place(action.operands[0]), at(1)); break;
       case Kind::atomic:
@@ -85,11 +87,13 @@ class Emitter {
       case Kind::loop: emit_loop(id, at(0), at(1), at(2)); break;
       case Kind::branch:
         builder_.branch(
-            at(0), [&] { emit_actions(id + 1, immediate); }, [&] { emit_actions(immediate, action.end); });
+            at(0), [&] { bounds_.assuming(at(0), [&] { emit_actions(id + 1, immediate); }); },
+            [&] { emit_actions(immediate, action.end); });
         break;
-      case Kind::thread_index: return convert(thread(), int64);
-      case Kind::workgroup_index: return grid_[batch_rank_ + immediate];
-      case Kind::workgroup_count: return builder_.size(batch_rank_ + immediate);
+      case Kind::thread_index: return bounds_.limit(convert(thread(), int64), script_.threads - 1);
+      case Kind::workgroup_index: return bounds_.limit(grid_[batch_rank_ + immediate], most_workgroups);
+      case Kind::workgroup_count:
+        return bounds_.limit(builder_.size(batch_rank_ + immediate), most_workgroups);
       case Kind::barrier: builder_.barrier(); break;
       case Kind::subgroup_xor: return subgroup_xor(at(0), immediate);
       case Kind::subgroup_read: return subgroup_read(at(0), convert(at(1), int32) & (subgroup_size - 1));
@@ -136,19 +140,19 @@ class Emitter {
   }
 
   void emit_loop(int id, Value begin, Value end, Value stride) {
-    end = select(stride > 0, end, begin);
-    stride = max(stride, 1);
+    const Value step = max(stride, 1);
+    const Value stop =
+        select(stride > 0, min(end, largest_integer - step), begin);  // So the counter never wraps.
     // A device that cuts long loops short does not say so.
-    const bool may_be_cut =
-        script_.check_bounds && target_.max_loop_steps < std::numeric_limits<std::int64_t>::max();
+    const bool may_be_cut = script_.check_bounds && target_.max_loop_steps < largest_integer;
     const kernel::Variable next(begin);
-    builder_.loop(begin, end, stride, [&](Value counter) {
+    builder_.loop(begin, stop, step, [&](Value counter) {
       values_[id] = counter;
-      emit_actions(id + 1, script_.actions[id].end);
-      next.set(counter + stride);
+      bounds_.assuming(counter < end, [&] { emit_actions(id + 1, script_.actions[id].end); });
+      next.set(counter + step);
     });
     if (may_be_cut)
-      builder_.branch(next.get() < end, [&] { arrays_.report_cut_loop(target_.max_loop_steps); });
+      builder_.branch(next.get() < stop, [&] { arrays_.report_cut_loop(target_.max_loop_steps); });
   }
 
   // Each run of threads is folded by halves, with or without subgroups, and the runs are then taken in order.
@@ -188,6 +192,7 @@ class Emitter {
   kernel::Builder builder_;
   int batch_rank_;
   std::vector<Value> grid_;
+  Bounds bounds_;
   Arrays arrays_;
   int run_;  // Threads: a subgroup, unless the workgroup is not made of whole ones.
   std::map<DType, Tables> tables_;

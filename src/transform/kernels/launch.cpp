@@ -18,7 +18,7 @@ using graph::Role;
 using lower::custom::Script;
 
 void check_grid(std::string_view name, const Shape& grid) {
-  constexpr std::int64_t most = std::numeric_limits<std::int32_t>::max();
+  constexpr std::int64_t most = lower::custom::most_workgroups;
   ops::check_shape(name, grid);
   if (element_count(grid) > most)
     fail(ErrorKind::value, name, ": a launch has at most ", most, " workgroups, got ", grid);
