@@ -149,8 +149,7 @@ void Arrays::guard(const Place& place, const std::function<void()>& access) {
       site = site ? select(fits(axis), site, own_site) : own_site;
       index = index ? select(fits(axis), index, own_index) : own_index;
     }
-    failed_site_.set(site);
-    failed_index_.set(index);
+    record_failure(site, index);
   });
 }
 
@@ -191,15 +190,18 @@ Value Arrays::atomic(kernel::Atomic how, const Place& place, Value value) {
   });
 }
 
-void Arrays::report_cut_loop(std::int64_t most_steps) {
-  failed_site_.set(Site::cut_loop);
-  failed_index_.set(most_steps);
+void Arrays::report_cut_loop(std::int64_t most_steps) { record_failure(Site::cut_loop, most_steps); }
+
+void Arrays::record_failure(const kernel::Operand& site, const kernel::Operand& index) {
+  may_fail_ = true;
+  failed_site_.set(site);
+  failed_index_.set(index);
 }
 
 // The report is written as four words. The first thread to set the second one fills in the others, so that
 // the site and the index belong together.
 void Arrays::write_report() {
-  if (!script_.check_bounds) return;
+  if (!may_fail_) return;
   const Access& access = form_.accesses.back();
   const Value site = failed_site_.get();
   builder_.branch(site != 0, [&] {

@@ -49,6 +49,7 @@ class Arrays {
     bool has_unit_stride = true;
   };
 
+  void record_failure(const kernel::Operand& site, const kernel::Operand& index);
   View view_of_argument(const Access& access, std::span<const Value> batch) const;
   View view_of_array(const Memory& memory) const;
   Value address(const Place& place) const;
@@ -67,6 +68,7 @@ class Arrays {
   Bounds& bounds_;
   std::vector<View> views_;
   kernel::Variable failed_site_, failed_index_;
+  bool may_fail_ = false;
 };
 
 }  // namespace frit::lower::custom
