@@ -7,7 +7,6 @@
 #include "backends/vulkan/downloads.hpp"
 #include "device/resources.hpp"
 #include "frit/detail/message.hpp"
-#include "kernel/exact_division.hpp"
 
 namespace frit::vulkan {
 namespace {
@@ -101,10 +100,8 @@ class VulkanBackend final : public device::KernelBackend {
   std::vector<std::shared_ptr<const device::CompiledKernel>> compile(
       std::span<const kernel::Kernel> kernels) override {
     VkDevice device = session().device.get();
-    // A processor divides exactly. The language promises only 2.5 ulp.
     return device::compile_each(kernels, [&](const kernel::Kernel& kernel) {
-      return std::make_shared<Code>(adapter_, device,
-                                    target().is_software ? kernel : round_divisions(kernel));
+      return std::make_shared<Code>(adapter_, device, kernel);
     });
   }
 
