@@ -144,7 +144,8 @@ void Context::lose(std::string_view reason) {
 
 Handle<WGPUBuffer> Context::try_buffer(std::uint64_t bytes, WGPUBufferUsage usage) const {
   check_usable();
-  const WGPUBufferDescriptor descriptor{.usage = usage, .size = bytes};
+  const WGPUBufferDescriptor descriptor{
+      .usage = usage, .size = bytes, .mappedAtCreation = (usage & WGPUBufferUsage_MapWrite) != 0 ? 1U : 0U};
   Handle<WGPUBuffer> buffer(wgpu().DeviceCreateBuffer(device_, &descriptor));
   if (reported && reported->is_out_of_memory) {
     reported.reset();

@@ -40,7 +40,7 @@ class Context {
   /// Makes every later use an error.
   void lose(std::string_view reason);
 
-  /// None if there is no room for it.
+  /// None if there is no room for it. One that the host may write starts mapped.
   Handle<WGPUBuffer> try_buffer(std::uint64_t bytes, WGPUBufferUsage usage) const;
   Handle<WGPUBuffer> buffer(std::uint64_t bytes, WGPUBufferUsage usage) const;
 

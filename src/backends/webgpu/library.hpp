@@ -26,6 +26,7 @@ class Library {
   FRIT_FUNCTION(BindGroupRelease);
   FRIT_FUNCTION(BufferDestroy);
   FRIT_FUNCTION(BufferGetConstMappedRange);
+  FRIT_FUNCTION(BufferGetMappedRange);
   FRIT_FUNCTION(BufferMapAsync);
   FRIT_FUNCTION(BufferRelease);
   FRIT_FUNCTION(BufferUnmap);

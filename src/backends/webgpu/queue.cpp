@@ -15,7 +15,7 @@ namespace {
 constexpr int batch_dispatches = 64;
 constexpr std::size_t most_in_flight = 16;
 constexpr std::size_t constant_bytes = 256 << 10;
-// An upload up to this size travels with a batch. A larger one ends the batch.
+// An upload up to this size travels with a batch's arguments.
 constexpr std::size_t small_upload = 32 << 10;
 // Transfers are cut into pieces, of which only a few hold staging memory at once.
 constexpr std::size_t piece_bytes = 8 << 20;
@@ -125,22 +125,19 @@ void Queue::upload(WGPUBuffer buffer, std::span<const std::byte> bytes) {
                                             round_up(bytes.size(), word));
     return;
   }
-  // A write runs before the next submission, whose kernels must not include any that came before it.
-  submit();
-  const auto write = [&](std::size_t offset, std::span<const std::byte> piece) {
-    encoder();  // So that there is a submission to carry it.
-    wgpu().QueueWriteBuffer(queue_, buffer, offset, piece.data(), piece.size());
-    context_.check("copy to the device");
-    written_bytes_ += piece.size();
+  // The queue's own writes would do, but lose the device if there is no room to stage them.
+  for (std::size_t offset = 0; offset < bytes.size(); offset += piece_bytes) {
+    const std::span piece = bytes.subspan(offset, std::min(piece_bytes, bytes.size() - offset));
+    const std::size_t size = round_up(piece.size(), word);
+    const Handle<WGPUBuffer> staging =
+        context_.buffer(size, WGPUBufferUsage_MapWrite | WGPUBufferUsage_CopySrc);
+    std::memcpy(wgpu().BufferGetMappedRange(staging.get(), 0, size), piece.data(), piece.size());
+    wgpu().BufferUnmap(staging.get());
+    end_pass();
+    wgpu().CommandEncoderCopyBufferToBuffer(encoder(), staging.get(), 0, buffer, offset, size);
+    written_bytes_ += size;
     if (written_bytes_ >= most_staged_bytes) drain();
-  };
-  const std::size_t whole = bytes.size() / word * word;
-  for (std::size_t offset = 0; offset < whole; offset += piece_bytes) {
-    write(offset, bytes.subspan(offset, std::min(piece_bytes, whole - offset)));
   }
-  std::array<std::byte, word> tail{};
-  std::ranges::copy(bytes.subspan(whole), tail.begin());
-  if (whole < bytes.size()) write(whole, tail);
 }
 
 void Queue::download(WGPUBuffer buffer, std::size_t offset, std::span<std::byte> bytes) {

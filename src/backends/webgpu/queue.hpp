@@ -65,7 +65,7 @@ class Queue {
   Handle<WGPUComputePassEncoder> pass_;
   std::vector<std::byte> staged_;  // What `constants_` is to hold while it runs.
   int dispatch_count_ = 0;
-  std::size_t written_bytes_ = 0;  // Uploaded since the last wait, for which wgpu holds staging memory.
+  std::size_t written_bytes_ = 0;  // Uploaded since the last wait, and so still in staging memory.
 
   std::deque<WGPUSubmissionIndex> in_flight_;
   std::vector<std::shared_ptr<Readback>> recorded_readbacks_, mapping_readbacks_;
