@@ -20,6 +20,9 @@ endfunction()
 foreach(folder dtype kernel graph device schedule runtime ops transform custom nn)
   frit_tests(${folder} frit::core)
 endforeach()
+# PoCL takes about a second over each kernel, so it is spared the tests that make the most. The program runs them all.
+set_property(TEST custom APPEND PROPERTY ENVIRONMENT
+             "GTEST_FILTER=-*EachElement*/opencl*:*Math*/opencl*:*OnlyChecks*/opencl*:*Vmap/opencl*:*RmsNorm*/opencl*")
 if(FRIT_MODELS)
   foreach(folder io text models train)
     frit_tests(${folder} frit::frit)
@@ -64,6 +67,10 @@ endif()
 # The model of a GPU uses GCC's own built-ins.
 if(FRIT_CUDA AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_subdirectory(cuda/stand_in)
+  add_dependencies(custom_tests stand_in_driver stand_in_nvrtc)
+  add_test(NAME custom_on_cuda_stand_in COMMAND custom_tests --gtest_brief=1 --gtest_filter=*Language*/cuda*)
+  set_tests_properties(custom_on_cuda_stand_in PROPERTIES ENVIRONMENT
+                       "FRIT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache;LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/stand-in")
 endif()
 
 if(TARGET frit_backend_vulkan)

@@ -93,7 +93,8 @@ TEST_P(Launches, ExplainShowsItAmongItsNeighbours) {
   const Tensor x = here(sample({40}));
   const Tensor y = tanh(axpy(2, exp(x), sin(x)));
   EXPECT_THAT(explain(y), testing::ContainsRegex("exp.*custom_axpy over \\[2\\].*tanh"));
-  EXPECT_THAT(explain(y, "mlir"), HasSubstr("custom_axpy"));
+  for (const char* language : {"mlir", "glsl", "wgsl", "opencl", "hip", "metal"})
+    EXPECT_THAT(explain(y, language), testing::AllOf(HasSubstr("custom_axpy"), HasSubstr("atomic")));
   EXPECT_THAT(explain(y, "cuda"), HasSubstr("atomicExch"));
   EXPECT_THAT(explain(axpy(2, x, x, false), "cuda"), Not(HasSubstr("atomicExch")));
 }

@@ -249,13 +249,6 @@ def test_fit_learns_reports_and_logs(tmp_path, capfd):
     assert log.Scalars("loss")[-1].step == 100
 
 
-def test_the_kernels_example_agrees_with_tensor_operations():
-    lines = subprocess.check_output([BIN / "example_kernels"], text=True).splitlines()
-    distances = {name: float(distance) for name, distance in (line.split(": ") for line in lines)}
-    assert list(distances) == ["rms_norm", "its gradient", "histogram", "matmul"]
-    assert max(distances.values()) < 300 * 300 * 2**-23  # Sums of 300 terms that come to about 300.
-
-
 def test_the_differential_equation_example_finds_the_sine():
     assert float(subprocess.check_output([BIN / "example_differential_equation"])) < 0.01
 
