@@ -11,6 +11,7 @@ import frit
 from kernel_samples import loop_nests, stored
 
 METAL_MODEL = Path(__file__).resolve().parents[1] / "metal"
+EXAMPLE = Path(frit.__file__).parent / "bin/example_kernels"
 CLANG = "clang-19"
 
 
@@ -41,11 +42,20 @@ def check_metal(folder, source):
     return run_compiler(folder, "kernels.metal", source, CLANG, *options, "-Werror=unknown-attributes")
 
 
+def check_hip(folder, source):
+    options = ["--offload-arch=gfx90a", "--genco", "-O1", "-o", "kernels.co"]
+    return run_compiler(folder, "kernels.hip", source, "hipcc", *options)
+
+
+def check_opencl(folder, source):
+    options = ["-cl-std=CL1.2", "--target=spir64", "-fsyntax-only", "-pedantic-errors"]
+    return run_compiler(folder, "kernels.cl", source, CLANG, *options)
+
+
 @needs("hipcc")
 def test_hip_source_compiles_for_an_amd_gpu(tmp_path):
     source = frit.explain(sample("float64"), target="hip")
-    command = ["hipcc", "--offload-arch=gfx90a", "--genco", "-O1", "-o", "kernels.co"]
-    result = run_compiler(tmp_path, "kernels.hip", source, *command)
+    result = check_hip(tmp_path, source)
     assert result.returncode == 0, result.stderr
     names = re.findall(r"\) (frit_\w+)\(", source)
     code = (tmp_path / "kernels.co").read_bytes()
@@ -55,15 +65,28 @@ def test_hip_source_compiles_for_an_amd_gpu(tmp_path):
 
 @needs(CLANG)
 def test_opencl_source_is_opencl_c_1_2(tmp_path):
-    source = frit.explain(sample("float64"), target="opencl")
-    options = ["-cl-std=CL1.2", "--target=spir64", "-fsyntax-only", "-pedantic-errors"]
-    result = run_compiler(tmp_path, "kernels.cl", source, CLANG, *options)
+    result = check_opencl(tmp_path, frit.explain(sample("float64"), target="opencl"))
     assert result.returncode == 0, result.stderr
 
 
 @needs(CLANG)
 def test_metal_source_compiles_against_a_model_of_metal(tmp_path):
     result = check_metal(tmp_path, frit.explain(sample("float32"), target="metal"))
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize(
+    ("language", "check"),
+    [
+        pytest.param("hip", check_hip, marks=needs("hipcc")),
+        pytest.param("metal", check_metal, marks=needs(CLANG)),
+        pytest.param("opencl", check_opencl, marks=needs(CLANG)),
+    ],
+)
+def test_users_kernels_with_atomics_and_subgroups_compile(tmp_path, language, check):
+    source = subprocess.check_output([EXAMPLE, language], text=True)
+    assert "atomic" in source
+    result = check(tmp_path, source)
     assert result.returncode == 0, result.stderr
 
 
