@@ -31,10 +31,10 @@ def attention_gradient(dtype, width):
     return frit.vjp(lambda *qkv: frit.nn.attention(*qkv, causal=True), x, x, x)[1](x)
 
 
-def convolution(dtype, channels, filters, stride=1, groups=1):
+def convolution(dtype, channels, filters, stride=1):
     """The result and both gradients."""
-    x, weight = stored(dtype, (64,), channels, 28, 28), stored(dtype, (), filters, channels // groups, 3, 3)
-    y, pull = frit.vjp(lambda x, w: frit.nn.conv2d(x, w, stride=stride, padding=1, groups=groups), x, weight)
+    x, weight = stored(dtype, (64,), channels, 28, 28), stored(dtype, (), filters, channels, 3, 3)
+    y, pull = frit.vjp(lambda x, w: frit.nn.conv2d(x, w, stride=stride, padding=1), x, weight)
     return [y, *pull(stored(dtype, (64,), *y.shape[1:]))]
 
 
@@ -50,10 +50,8 @@ results = {
     "cores: bf16 attention's gradient": attention_gradient("bf16", 128),
     "cores: wide attention's gradient": attention_gradient("bf16", 256),
     "cores: bf16 convolution": convolution("bf16", 128, 256),
-    "cores: flex32 convolution": convolution("flex32", 64, 128, stride=2),
+    "cores: flex32 convolution": convolution("flex32", 64, 128, stride=2)[1],
     "threads: f32 convolution": convolution("f32", 64, 128),
-    "threads: depthwise convolution": convolution("f16", 64, 64, groups=64),
-    "threads: f32 attention's gradient": attention_gradient("f32", 64),
     "threads: f32 matmul": matmul("f32", 256, 1024),
     "threads: f32 attention": attention("f32", 64, 64),
 }

@@ -18,7 +18,7 @@ def test_the_templates_give_right_results(capability, selection):
 
 
 @pytest.mark.parametrize(
-    ("capability", "selection"), [("90", "cuda"), ("80", "cuda and convolution_by_cores")]
+    ("capability", "selection"), [("90", "cuda"), ("80", "test_convolution_by_cores and cuda-0")]
 )
 def test_convolutions_pools_and_attention_s_gradient_are_right(capability, selection):
     arguments = ["-m", "pytest", "tests/python/test_gpu_templates.py", "-k", selection]

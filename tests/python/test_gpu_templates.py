@@ -62,6 +62,16 @@ def test_convolution_by_cores(case):
     check_window(case)
 
 
+def test_every_method_that_tuning_tries_gives_the_default_s_result():
+    """It reaches the tiled templates on drivers that run on a processor, which prefer the direct ones."""
+    x, weight = ours(draw([(2, 17, 6, 8), (20, 17, 3, 3)]), "float32")
+    frit.eval(x, weight)
+    kernels = frit.tune(lambda: frit.nn.conv2d(x, weight, padding=1), seconds=3, file="").kernels
+    frit.clear_tuning()
+    assert sum(kernel.candidates for kernel in kernels) > 0
+    assert [kernel for kernel in kernels if kernel.rejected] == []
+
+
 def test_flex32_convolution_by_cores_rounds_only_its_operands():
     function, peer = functions(("conv2d", [], {"padding": 1}))
     # Numbers of f16 lose nothing there.

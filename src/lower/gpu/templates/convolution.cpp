@@ -47,14 +47,15 @@ std::int64_t reach(const Strided& array) {
 Method preferred_method(const Convolution& convolution, bool has_cores) {
   constexpr int least_side = 16;
   constexpr int short_depth = 32;
-  constexpr int long_depth = 4096;
-  if (convolution.target.is_software) return direct;
+  // A direct convolution adds its whole depth in one running sum.
+  constexpr int long_depth = 8192;
   const Method tiled = has_cores ? by_cores : by_threads;
   if (convolution.sliding.is_filter_gradient) {
     const bool is_thin = std::min(convolution.rows(), convolution.columns()) < least_side;
-    return is_thin && convolution.depth() > short_depth ? direct : tiled;
+    return convolution.target.is_software || (is_thin && convolution.depth() > short_depth) ? direct : tiled;
   }
-  if (convolution.rows() < least_side) return convolution.depth() <= long_depth ? direct : tiled;
+  if (convolution.target.is_software || convolution.rows() < least_side)
+    return convolution.depth() <= long_depth ? direct : tiled;
   return convolution.depth() <= (has_cores ? least_side : short_depth) ? direct : tiled;
 }
 

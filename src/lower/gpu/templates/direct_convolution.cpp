@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "lower/choices.hpp"
 #include "lower/gpu/templates/convolution.hpp"
 
 namespace frit::lower::gpu::templates {
@@ -146,12 +147,13 @@ constexpr int slice = 16;
 struct GradientVariant {
   BlockVariant blocks;
   PatchVariant patches;
+  int threads;
 };
 
 class DirectFilterGradient : BlockTemplate {
  public:
   DirectFilterGradient(const Form& form, const Target& target, const GradientVariant& variant)
-      : BlockTemplate(form, target, variant.blocks, threads),
+      : BlockTemplate(form, target, variant.blocks, variant.threads),
         variant_(variant.patches),
         patches_(form, variant_, view(variant_.weights), view(variant_.images), batch_) {}
 
@@ -166,49 +168,74 @@ class DirectFilterGradient : BlockTemplate {
           unflatten(patches_.number(start_) + patches_.number(depth), {Value(), patches_.steps()});
       tile.add(place[1], place[0] * slice, min((place[0] + 1) * slice, patches_.inner()));
     };
-    builder_.loop(thread_, depth_, threads, add_slice, 1);
-
-    const int cells = block_.height * block_.width;
-    const Value room = builder_.shared(wide_, std::int64_t{cells} * line);
-    for (int cell = 0; cell < cells; ++cell) store(room, thread_ + cell * line, tile.sums()[cell].get());
-    builder_.barrier();
-    const Value row = thread_ / block_.width;
-    const Value column = thread_ % block_.width;
-    builder_.branch((row < block_.rows) & (column < block_.columns), [&] {
-      const Variable total(builder_.constant(wide_, 0));
-      builder_.loop(0, builder_.constant(int32, threads), 1,
-                    [&](Value other) { total.set(total.get() + load(room, thread_ * line + other)); });
-      const Value result_row = block_.first_row + convert(row, int64);
-      const Value result_column = block_.first_column + convert(column, int64);
-      block_.partial ? store(block_.partial, result_row * result_columns() + result_column, total.get())
-                     : finish(result_row, result_column, total.get());
-    });
+    builder_.loop(thread_, depth_, threads_, add_slice, 1);
+    add_up(tile);
     return builder_.finish();
   }
 
-  /// Of shared memory, for each cell of the tile. The padding keeps the lines in different banks.
-  static constexpr int line = threads + 1;
-
  private:
+  // Shared memory has a line for each cell of the tile, padded to keep the lines in different banks.
+  void add_up(const RegisterTile& tile) {
+    const int cells = block_.height * block_.width;
+    const int line = threads_ + 1;
+    const Value room = builder_.shared(wide_, std::int64_t{cells} * line);
+    for (int cell = 0; cell < cells; ++cell) store(room, thread_ + cell * line, tile.sums()[cell].get());
+    builder_.barrier();
+    const auto finish_cell = [&](Value cell) {
+      const Variable total(builder_.constant(wide_, 0));
+      builder_.loop(0, builder_.constant(int32, threads_), 1,
+                    [&](Value other) { total.set(total.get() + load(room, cell * line + other)); });
+      const Value row = block_.first_row + convert(cell / block_.width, int64);
+      const Value column = block_.first_column + convert(cell % block_.width, int64);
+      builder_.branch(cell % block_.width < block_.columns, [&] {
+        block_.partial ? store(block_.partial, row * result_columns() + column, total.get())
+                       : finish(row, column, total.get());
+      });
+    };
+    builder_.loop(thread_, block_.rows * block_.width, threads_, finish_cell, 1);
+  }
+
   const PatchVariant& variant_;
   Patches patches_;
 };
 
+// Threads that are the lanes of a processor's vector load one at a time, so there a tile outgrows the
+// registers, if the work is worth compiling it.
+int longest_side(const Convolution& convolution) {
+  constexpr std::int64_t little_work = 1 << 21;
+  constexpr std::int64_t much_work = 1 << 26;
+  if (!convolution.target.is_software) return 8;
+  const auto exceeds = [&](std::int64_t work) {
+    return convolution.fusion.parallel_points() > work / convolution.depth();
+  };
+  int side = exceeds(little_work) ? 8 : 4;
+  if (convolution.target.subgroup_size > 1 && exceeds(much_work)) side = 16;
+  return static_cast<int>(choose(convolution.fusion, "side", side, {4, 8, 16}));
+}
+
 void plan_filter_gradient(Convolution& convolution) {
   constexpr int most_parts = 256;
   const Target& target = convolution.target;
+  const int team = target.is_software ? 8 : threads;
+  const int side = longest_side(convolution);
   const int bytes = convolution.wide().size_in_bytes();
-  const auto cells = static_cast<int>(
-      std::min<std::int64_t>(threads * 4 / bytes, target.shared_bytes / bytes / DirectFilterGradient::line));
-  const int width = even_piece(convolution.columns(), 9);
-  Cut cut{even_piece(convolution.rows(), std::clamp(cells / width, 1, 8)), width, threads};
+  const int in_registers = target.is_software ? side * (side + 1) : 256 / bytes;
+  const auto cells =
+      static_cast<int>(std::min<std::int64_t>(in_registers, target.shared_bytes / bytes / (team + 1)));
+  // One more than a power of two takes a 3x3 window whole.
+  const int width = even_piece(convolution.columns(), side + 1);
+  Cut cut{even_piece(convolution.rows(), std::clamp(cells / width, 1, side)), width, team};
   LaunchPlan plan(convolution.fusion, "direct filter gradient");
+  plan.note(team);
   const PatchVariant patches = convolution.describe(plan);
   convolution.set_depth(convolution.step_count() * ceil_divide(convolution.inner(), slice));
-  const std::int64_t wanted = std::int64_t{target.is_software ? 4 : 16} * target.multiprocessors;
-  cut.parts = std::clamp<std::int64_t>(wanted / convolution.blocks(cut.height, cut.width), 1, most_parts);
+  const std::int64_t wanted = std::int64_t{16} * target.multiprocessors;
+  cut.parts =
+      std::max(std::clamp<std::int64_t>(wanted / convolution.blocks(cut.height, cut.width), 1, most_parts),
+               ceil_divide(convolution.depth(), target.max_loop_steps / 2 / (slice + 1)));
   add_launches(convolution, plan, cut, 1, [&](const BlockVariant& blocks, std::int64_t tasks) {
-    plan.add_to<DirectFilterGradient>(convolution.lowering, target, GradientVariant{blocks, patches}, tasks);
+    plan.add_to<DirectFilterGradient>(convolution.lowering, target, GradientVariant{blocks, patches, team},
+                                      tasks);
   });
 }
 
@@ -221,12 +248,13 @@ bool allows_direct_convolution(const Convolution& convolution) {
 
 void plan_direct_convolution(Convolution& convolution) {
   if (convolution.sliding.is_filter_gradient) return plan_filter_gradient(convolution);
-  const int thread_columns = convolution.target.is_software && convolution.rows() >= 8 ? 8 : 4;
+  const int side = longest_side(convolution);
+  const int thread_columns = convolution.target.is_software && convolution.rows() >= side ? side : 4;
   LaunchPlan plan(convolution.fusion, "direct convolution");
   // A vector stays within one line of the image.
   const Epilogue epilogue =
       plan.epilogue(convolution.most_lanes() > 1 && convolution.places[2] % 4 == 0 ? 4 : 1);
-  const int rows = even_piece(convolution.rows(), 8);
+  const int rows = even_piece(convolution.rows(), side);
   const std::int64_t row_blocks = ceil_divide(convolution.rows(), rows);
   const std::int64_t across = ceil_divide(convolution.columns(), thread_columns);
   const std::int64_t count = convolution.batches() * row_blocks * across;
