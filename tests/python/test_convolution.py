@@ -102,7 +102,13 @@ def draw(shapes, dtype="float64"):
 
 
 def ours(arrays, dtype="float64"):
-    return [frit.asarray(array.detach().numpy(), dtype=dtype) for array in arrays]
+    """They are converted on the host, since a device may have no f64."""
+    hosted = (frit.asarray(array.detach().numpy(), dtype=dtype, device="reference") for array in arrays)
+    return [array.to(frit.Device()) for array in hosted]
+
+
+def read(tensor):
+    return np.asarray(frit.astype(tensor.to("reference"), "float64"))
 
 
 def assert_close(actual, expected, dtype="float64"):
@@ -111,7 +117,7 @@ def assert_close(actual, expected, dtype="float64"):
     assert actual.dtype == frit.dtype(dtype)
     assert tuple(actual.shape) == expected.shape
     error = 64 * min(ROUNDING[dtype], ROUNDING["float32"]) * np.abs(expected).max()
-    np.testing.assert_allclose(np.asarray(frit.astype(actual, "float64")), expected, ROUNDING[dtype], error)
+    np.testing.assert_allclose(read(actual), expected, ROUNDING[dtype], error)
 
 
 def check_values_and_gradients(case, dtype):

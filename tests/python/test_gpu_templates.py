@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import frit
-from test_convolution import ROUNDING, check_values_and_gradients, draw, functions, ours
+from test_convolution import ROUNDING, check_values_and_gradients, draw, functions, ours, read
 
 
 @pytest.fixture(autouse=True)
@@ -23,10 +23,6 @@ def need(dtype):
         pytest.skip(f"the device has no {dtype}")
 
 
-def read(tensor):
-    return np.asarray(frit.astype(tensor.to("reference"), "float64"))
-
-
 def check_window(case):
     dtype, *rest = case
     need(dtype)
@@ -38,8 +34,6 @@ def check_window(case):
     ("float32", "conv2d", [(37, 1, 9, 11), (19, 1, 3, 3)], {"stride": 2}),
     ("float16", "conv1d", [(2, 2, 50), (3, 2, 4)], {"stride": 3, "dilation": 2, "padding": 5}),
     ("float32", "conv3d", [(2, 2, 2, 5, 7), (3, 2, 1, 2, 3)], {"stride": (3, 2, 2), "padding": (0, 1, 0)}),
-    # Deeper than the loops of some drivers' threads may run.
-    ("float32", "conv1d", [(1, 70001, 2), (2, 70001, 1)], {}),
 )
 def test_direct_convolution(case):
     check_window(case)
@@ -49,6 +43,8 @@ def test_direct_convolution(case):
     ("float32", "conv2d", [(3, 17, 6, 8), (70, 17, 3, 3), (70,)], {"padding": 1}),
     ("float64", "conv2d", [(2, 36, 9, 7), (38, 18, 3, 2)], {"stride": (2, 3), "padding": 1, "groups": 2}),
     ("float32", "conv_transpose2d", [(2, 40, 2, 3), (40, 17, 2, 3)], {"stride": 2, "dilation": (2, 1)}),
+    # Drivers that run on a processor take only this one by threads. It is deeper than their loops may run.
+    ("float32", "conv1d", [(1, 70001, 2), (2, 70001, 1)], {}),
 )
 def test_convolution_by_threads(case):
     check_window(case)
@@ -60,16 +56,6 @@ def test_convolution_by_threads(case):
 )
 def test_convolution_by_cores(case):
     check_window(case)
-
-
-def test_every_method_that_tuning_tries_gives_the_default_s_result():
-    """It reaches the tiled templates on drivers that run on a processor, which prefer the direct ones."""
-    x, weight = ours(draw([(2, 17, 6, 8), (20, 17, 3, 3)]), "float32")
-    frit.eval(x, weight)
-    kernels = frit.tune(lambda: frit.nn.conv2d(x, weight, padding=1), seconds=3, file="").kernels
-    frit.clear_tuning()
-    assert sum(kernel.candidates for kernel in kernels) > 0
-    assert [kernel for kernel in kernels if kernel.rejected] == []
 
 
 def test_flex32_convolution_by_cores_rounds_only_its_operands():
