@@ -59,14 +59,16 @@ void Binder::bind_buffers(const Launch& launch, const Bindings& bindings, BoundL
   bool is_plain = true;
   for (const int position : buffers_) {
     Buffer* const buffer = buffer_at(position);
-    const auto is_same = [&](int other) {
-      return other == position || (rules_.forbids_aliases && buffer_at(other) == buffer);
-    };
-    const bool is_written = std::ranges::any_of(written_, is_same);
-    const int owner = is_written ? *std::ranges::find_if(buffers_, is_same) : position;
     const std::int64_t bytes =
         std::max<std::int64_t>(divide_up(static_cast<std::int64_t>(buffer->size()), 16), 1) * 16;
-    uses[position] = {owner, static_cast<int>(divide_up(bytes, rules_.window_bytes))};
+    const auto windows = static_cast<int>(divide_up(bytes, rules_.window_bytes));
+    // Parameters on one buffer share their bindings where they must, and where those are many.
+    const auto is_same = [&](int other) {
+      return other == position || ((rules_.forbids_aliases || windows > 1) && buffer_at(other) == buffer);
+    };
+    const bool is_written = std::ranges::any_of(written_, is_same);
+    const int owner = is_written || windows > 1 ? *std::ranges::find_if(buffers_, is_same) : position;
+    uses[position] = {owner, windows};
     is_plain &= uses[position] == shader::BufferUse{position, 1};
     for (std::int64_t offset = 0; owner == position && offset < bytes; offset += rules_.window_bytes) {
       bound.ranges.push_back({buffer, offset, std::min(rules_.window_bytes, bytes - offset), is_written});

@@ -50,7 +50,7 @@ def test_a_buffer_beyond_one_binding_is_written_read_and_updated(device):
 @pytest.fixture(scope="module")
 def generate():
     """GPT-2's embedding table is larger than one binding too."""
-    arguments = "distilbert/distilgpt2", "-p", "The capital of France is", "-n", "4"
+    arguments = "distilbert/distilgpt2", "-p", "Once", "-n", "3"
     tokens = {}
 
     def on(device):

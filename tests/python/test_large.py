@@ -18,7 +18,13 @@ def mapped(request, tmp_path):
         for place, value in MARKS.items():
             file.seek(place)
             file.write(bytes([value]))
-    yield frit.from_dlpack(np.memmap(path, np.uint8, "c"), device=request.param)
+    try:
+        tensor = frit.from_dlpack(np.memmap(path, np.uint8, "c"), device=request.param)
+    except MemoryError as error:
+        if "its largest buffer" not in str(error):
+            raise
+        pytest.skip(str(error))
+    yield tensor
     path.unlink()
 
 
