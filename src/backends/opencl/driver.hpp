@@ -16,6 +16,7 @@ struct Driver {
   device::Symbol find(const char* name) const { return {library, name, "OpenCL 1.2"}; }
 
 // Only a macro can use a name both as an identifier and as text.
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define FRIT_FUNCTION(member, name) decltype(&::name) member = find(#name)
   FRIT_FUNCTION(platforms, clGetPlatformIDs);
   FRIT_FUNCTION(platform_info, clGetPlatformInfo);

@@ -13,8 +13,9 @@ using detail::text;
 template <class T>
 T read_number(cl_device_id device, cl_device_info which) {
   T value{};
-  // NOLINTNEXTLINE(bugprone-sizeof-expression): some are handles.
-  check(driver().device_info(device, which, sizeof(T), &value, nullptr), "ask what the device is");
+  constexpr std::size_t bytes = sizeof(T);  // NOLINT(bugprone-sizeof-expression): some are handles.
+  check(driver().device_info(device, which, bytes, static_cast<void*>(&value), nullptr),
+        "ask what the device is");
   return value;
 }
 
