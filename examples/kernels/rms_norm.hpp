@@ -13,7 +13,7 @@ using namespace frit::kernels;
 
 // A workgroup takes a row. It keeps the row's scale, which the gradient needs.
 template <FloatElement T, class Sum = Accumulator<T>>
-void normalize(Input<T> x, Input<T> weight, Value<Sum> eps, Output<T> y, Output<Sum> scales) {
+void normalize(Input<T> x, Input<T> weight, const Value<Sum>& eps, Output<T> y, Output<Sum> scales) {
   const Int row = workgroup_index(), width = x.shape(1);
   Variable<Sum> squares = 0;
   loop(thread_index(), width, workgroup_size(), [&](const Int& column) {

@@ -17,7 +17,7 @@ class Language : public test::OnEachDevice {};
 INSTANTIATE_TEST_SUITE_P(Kernels, Language, kernel_devices(), device_label);
 
 template <NumberElement T>
-void square_and_add(Input<T> x, Value<T> shift, Output<T> y, Output<bool> is_large) {
+void square_and_add(Input<T> x, const Value<T>& shift, Output<T> y, Output<bool> is_large) {
   const Int i = global_index();
   when(i < x.size(), [&] {
     y[i] = x[i] * x[i] + shift;
@@ -51,7 +51,7 @@ TEST_P(Language, MathFunctionsGiveTheBitsOfTensorOperations) {
 }
 
 TEST_P(Language, IntegerDivisionFloorsAndTakesZero) {
-  const auto kernel = [](Input<I32> x, Value<I32> zero, Output<I32> y) {
+  const auto kernel = [](Input<I32> x, const Value<I32>& zero, Output<I32> y) {
     loop(2, [&](const Int& i) {
       vector_at<5>(y, i, 0) = Value<I32, 5>({x(i) / 4, x(i) % 4, x(i) / 3, x(i) % -3, x(i) / zero});
     });
@@ -83,7 +83,7 @@ TEST_P(Language, VectorsReadAnyLayout) {
 }
 
 TEST_P(Language, ACopyOfAVariableKeepsItsValue) {
-  const auto kernel = [](Int count, Int step, Output<std::int64_t> y) {
+  const auto kernel = [](const Int& count, const Int& step, Output<std::int64_t> y) {
     Variable<std::int64_t> a = 0, b = 1;
     loop(0, count, step, [&](const Int&) {
       const Int before = a;
@@ -236,7 +236,7 @@ TEST_P(Language, AtomicsLoseNothing) {
   expect_atomics_to_lose_nothing<std::uint32_t>();
 }
 
-void probe(Input<float> x, Int read, Int write, Int share, Output<float> y) {
+void probe(Input<float> x, const Int& read, const Int& write, const Int& share, Output<float> y) {
   const Shared<float> pair({2});
   pair(share) = 1;
   barrier();
@@ -298,7 +298,7 @@ TEST_P(Language, OnlyChecksThatCannotFailAreLeftOut) {
 }
 
 TEST_P(Language, ALongLoopFinishesOrIsAnError) {
-  const auto kernel = [](Int count, Output<I32> y) {
+  const auto kernel = [](const Int& count, Output<I32> y) {
     Variable<I32> state = 0;
     loop(count, [&](const Int&) { state = (state + 1) % 1000; });
     y() = state;

@@ -16,7 +16,7 @@ using testing::Not;
 class Launches : public test::OnEachDevice {};
 INSTANTIATE_TEST_SUITE_P(Kernels, Launches, kernel_devices(), device_label);
 
-void add_scaled(Float a, Input<float> x, Output<float> y) {
+void add_scaled(const Float& a, Input<float> x, Output<float> y) {
   const Int i = global_index();
   when(i < y.size(), [&] { y[i] += a * x[i]; });
 }
@@ -125,7 +125,7 @@ TEST_P(Launches, BadArgumentsAreErrors) {
   EXPECT_EQ(error_of([&] { axpy(1, astype(x, int32), x); }), "axpy: argument 1 must be f32, got i32");
   EXPECT_EQ(error_of([&] { axpy(x, x, x); }), "axpy: argument 0 must be one number, got the shape [3]");
   EXPECT_THAT(error_of([&] { axpy(1, x, sample({3})); }), HasSubstr("different devices"));
-  EXPECT_EQ(error_of([] { launch({}, [](Int, Output<float>) {}, 0.5, Shape{1}); }),
+  EXPECT_EQ(error_of([] { launch({}, [](const Int&, Output<float>) {}, 0.5, Shape{1}); }),
             "kernel: argument 0 must be i64, got 0.5");
   EXPECT_EQ(error_of([&] { example::histogram(x, 4); }), "with_element: the function does not take f32");
   const auto loss = [](const Tensor& x) { return sum(axpy(1, x, x)); };

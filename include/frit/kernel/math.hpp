@@ -20,7 +20,7 @@ template <int Lanes, class A, class B>
 auto where(const Value<bool, Lanes>& condition, const A& a, const B& b) {
   using T = typename Common<A, B>::Element;
   using Result = Value<T, std::max(Lanes, Common<A, B>::lanes)>;
-  const Value<bool, Result::lanes> mask = condition;
+  const Value<bool, Result::lanes>& mask = condition;
   return Result(
       recorder::apply("where", dtype_of<T>, {mask.handle(), Result(a).handle(), Result(b).handle()}));
 }
