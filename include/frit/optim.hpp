@@ -86,7 +86,7 @@ class Optimizer {
 
   /// Changes the learning rate. Nothing is compiled or traced again.
   void set_lr(double lr) { state["lr"] = detail::learning_rate(lr); }
-  double lr() const { return state.at("lr").item<double>(); }
+  double lr() const { return state.at("lr").item().to<double>(); }
   /// The updates made so far.
   std::int64_t steps() const { return state.at("steps").item<std::int64_t>(); }
   /// `loss` times the factor of `Options::loss_scale`, which `step` divides out again.

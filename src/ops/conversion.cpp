@@ -1,3 +1,4 @@
+#include "graph/precise_float.hpp"
 #include "ops/support.hpp"
 
 namespace frit {
@@ -88,7 +89,10 @@ DType common_type(Name name, std::initializer_list<const Operand*> operands) {
     dtype = dtype == value->dtype() || dtype == bool_ ? value->dtype() : promote(name, dtype, value->dtype());
   }
   // A number that was passed to a compiled function promotes as it would have, and computes as the host does.
-  if (has_weak) dtype = has_strong ? float_type(dtype, device_of(name, operands)) : float64;
+  if (has_weak) {
+    const Device device = device_of(name, operands);
+    dtype = has_strong ? float_type(dtype, device) : graph::precise_float(device);
+  }
   for (const Operand* operand : operands) {
     if (!operand->is_tensor() && outranks(operand->scalar(), dtype)) {
       dtype = promote(dtype, operand->scalar(), device_of(name, operands).defaults());

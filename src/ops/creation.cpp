@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "graph/precise_float.hpp"
 #include "ops/support.hpp"
 
 namespace frit {
@@ -14,9 +15,6 @@ Tensor filled(Name name, const Shape& shape, const Operand& value, std::optional
               Device device) {
   return broadcast_to(name, convert(name, value, dtype.value_or(device.defaults().floating), device), shape);
 }
-
-/// The type in which to compute evenly spaced values, so that they round about once.
-DType precise_type(Device device) { return device.supports(float64) ? float64 : float32; }
 
 __extension__ using WideInteger = __int128;
 
@@ -138,7 +136,7 @@ Tensor arange(const Scalar& start, const Scalar& stop, const Scalar& step, std::
   if (!(count < 0x1p62)) fail_count(start, stop, step);
   const auto size = static_cast<std::int64_t>(std::max(count, 0.0));
   check_shape("arange", {size});
-  return astype(astype(iota(place, size), precise_type(place)) * step + start,
+  return astype(astype(iota(place, size), graph::precise_float(place)) * step + start,
                 dtype.value_or(place.defaults().floating));
 }
 
@@ -152,7 +150,7 @@ Tensor linspace(const Scalar& start, const Scalar& stop, std::int64_t count, con
     // The width of the whole range may overflow where that of its halves does not.
     const double scale = std::isinf(to - from) ? 2 : 1;
     const double step = (to / scale - from / scale) / intervals;
-    const Tensor values = (astype(position, precise_type(device)) * step + from / scale) * scale;
+    const Tensor values = (astype(position, graph::precise_float(device)) * step + from / scale) * scale;
     return where(position == 0_lit, from,
                  options.endpoint ? where(position == count - 1, to, values) : values);
   };

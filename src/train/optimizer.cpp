@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "frit/ops.hpp"
+#include "graph/precise_float.hpp"
 #include "train/rules.hpp"
 
 namespace frit {
@@ -70,7 +71,7 @@ const optim::Group* group_of(const optim::Options& options, const std::string& p
 
 Tensor learning_rate(double lr) {
   check_setting("lr", lr);
-  return asarray(lr, float64);
+  return asarray(lr, graph::precise_float(Device()));
 }
 
 NamedState first_state(const UpdateRule& rule, const optim::Options& options, double lr) {
@@ -112,7 +113,10 @@ NamedState take_step(const UpdateRule& rule, const optim::Options& options, cons
   }
   if (gradients.empty()) return {};
   NamedState state = old_state;  // So that an error changes nothing.
-  for (auto& [name, tensor] : state) tensor = tensor.to(gradients.begin()->second.device());
+  const Device device = gradients.begin()->second.device();
+  const DType precise = graph::precise_float(device);
+  if (precise != float64) state.at("lr") = astype(state.at("lr"), precise);
+  for (auto& [name, tensor] : state) tensor = tensor.to(device);
   NamedState updated;
   if (options.accumulate == 1 || accumulate(options.accumulate, gradients, state)) {
     const Tensor is_good = options.loss_scale ? unscale(options, gradients, state) : Tensor();
@@ -121,7 +125,7 @@ NamedState take_step(const UpdateRule& rule, const optim::Options& options, cons
       for (auto& [path, gradient] : gradients) gradient = gradient * astype(factor, gradient.dtype().real());
     }
     NamedState written = {{"steps", state.at("steps") + 1}};
-    const Tensor step = astype(written["steps"], float64);
+    const Tensor step = astype(written["steps"], precise);
     const bool has_begun = has_slots(old_state, "");
     for (const auto& [path, gradient] : gradients) {
       const Tensor& parameter = parameters.at(path);

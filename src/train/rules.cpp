@@ -13,6 +13,9 @@ using detail::UpdateRule;
 // A 0-d factor in the type of what it multiplies.
 Tensor like(const Tensor& factor, const Tensor& x) { return astype(factor, x.dtype().real()); }
 
+// 1 - decay^step, which cancels nothing even where the device has only f32.
+Tensor bias(double decay, const Tensor& step) { return -expm1(step * std::log(decay)); }
+
 Tensor squared_magnitude(const Tensor& x) { return x.dtype().is_complex() ? square(abs(x)) : square(x); }
 
 // The quintic Newton-Schulz iteration, which brings every singular value near 1.
@@ -61,7 +64,7 @@ Tensor Update::sgd(const UpdateRule& rule, const Tensor& weight, Tensor gradient
       return old * rule.momentum +
              (rule.dampening == 0
                   ? gradient
-                  : gradient * like(1 - rule.dampening * astype(step_ > 1, float64), gradient));
+                  : gradient * like(1 - rule.dampening * astype(step_ > 1, step_.dtype()), gradient));
     });
     gradient = rule.nesterov ? gradient + velocity * rule.momentum : velocity;
   }
@@ -77,8 +80,8 @@ Tensor Update::adam(const UpdateRule& rule, Tensor weight, Tensor gradient) {
   Tensor variance = average("exp_avg_sq", squared_magnitude(gradient), rule.square_decay);
   if (rule.amsgrad)
     variance = advance("max_exp_avg_sq", variance, [&](const Tensor& old) { return maximum(old, variance); });
-  const Tensor step_size = rate_ / (1 - pow(rule.momentum, step_));
-  const Tensor correction = rsqrt(1 - pow(rule.square_decay, step_));
+  const Tensor step_size = rate_ / bias(rule.momentum, step_);
+  const Tensor correction = rsqrt(bias(rule.square_decay, step_));
   return weight - like(step_size, weight) * mean / (sqrt(variance) * like(correction, weight) + rule.eps);
 }
 

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "graph/build.hpp"
+#include "graph/precise_float.hpp"
 #include "runtime/evaluate.hpp"
 #include "runtime/lru_cache.hpp"
 #include "transform/replay.hpp"
@@ -64,7 +65,10 @@ FlatOutputs TraceCache::call(std::string key, std::span<const Tensor> inputs,
 }
 
 Tensor runtime_number(double number, Device device) {
-  Value value = graph::scalar(device, float64, std::bit_cast<std::uint64_t>(number));
+  const DType dtype = graph::precise_float(device);
+  Value value = graph::scalar(device, dtype,
+                              dtype == float64 ? std::bit_cast<std::uint64_t>(number)
+                                               : std::bit_cast<std::uint32_t>(static_cast<float>(number)));
   value->weak = true;
   return Tensor(std::move(value));
 }

@@ -137,3 +137,24 @@ def test_a_forked_child_gets_an_error_and_the_parent_goes_on():
 def test_a_missing_driver_is_explained(tmp_path):
     program = "import frit; print(frit.missing_backends()['webgpu'])"
     assert "wgpu found no Vulkan" in run_python("-c", program, VK_ICD_FILENAMES=str(tmp_path / "none.json"))
+
+
+def test_a_compiled_functions_numbers_are_f32_and_still_take_the_tensors_type():
+    scale = frit.compile(lambda x, factor: x * (1 - factor))
+    for dtype in "f16", "f32":
+        result = scale(on_gpu([2.0, 4.0], dtype=dtype), 0.25)
+        assert (str(result.dtype), result.tolist()) == (dtype, [1.5, 3.0])
+
+
+def test_adam_steps_without_f64_as_pytorch_does():
+    torch = pytest.importorskip("torch")
+    start = np.linspace(-1, 2, 12, dtype=np.float32)
+    theirs = torch.tensor(start, requires_grad=True)
+    their_optimizer = torch.optim.AdamW([theirs], lr=0.1, weight_decay=0.01)
+    model, optimizer = {"w": on_gpu(start)}, frit.optim.AdamW(lr=0.1, weight_decay=0.01)
+    for _ in range(3):
+        theirs.grad = 2 * theirs.detach()
+        their_optimizer.step()
+        optimizer.step(model, {"w": 2 * model["w"]})
+    np.testing.assert_allclose(np.asarray(model["w"]), theirs.detach().numpy(), rtol=0, atol=1e-6)
+    assert optimizer.lr() == np.float32(0.1)

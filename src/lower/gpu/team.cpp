@@ -39,7 +39,10 @@ Teams make_teams(const Form& form, const Target& target, const RowShape& shape, 
   if (target.is_software)
     members = std::min(members, ceil_divide(usual_workgroup, ceil_power_of_two(shape.rows)));
   members = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(members)));
-  const bool is_alone = form.along_reduced && members > least_threads;
+  // Without subgroups a team is never larger than that, and the others beside a lone row would be idle.
+  const bool lacks_company =
+      target.subgroup_size == 1 && members == least_threads && shape.rows * members < usual_workgroup;
+  const bool is_alone = form.along_reduced && (members > least_threads || lacks_company);
   Teams teams{shape.vectors, is_alone ? 1 : usual_workgroup / static_cast<int>(members),
               static_cast<int>(members), unroll};
   const auto bytes = [&] {
