@@ -43,6 +43,11 @@ constexpr std::string_view prelude = R"(#version 460
 #define f64 double
 #define zero(T) T(gl_WorkGroupID.z)
 mediump f32 relax(mediump f32 a) { return a; }
+f64 nearest(f64 a) {
+  const f64 whole = 4503599627370496.0LF;
+  precise f64 rounded = abs(a) < whole ? abs(a) + whole - whole : abs(a);
+  return uint64BitsToDouble(doubleBitsToUint64(rounded) | doubleBitsToUint64(a) & 1UL << 63);
+}
 )";
 
 constexpr auto all_types = std::to_array<TypeName>({
@@ -84,6 +89,9 @@ constexpr auto spellings = std::to_array<Spelling>({
     {Opcode::shift_left, "$0 << $1"},
     {Opcode::shift_right, "$0 >> $1"},
     {Opcode::abs, "abs($0)"},
+    // llvmpipe's own two are wrong for doubles of 2^24 and more.
+    {Opcode::trunc, "$0 < 0.0LF ? ceil($0) : floor($0)", is_f64},
+    {Opcode::round, "nearest($0)", is_f64},
     {Opcode::round, "roundEven($0)"},
     {Opcode::bit_and, "$0 && $1", is_bool},
     {Opcode::bit_or, "$0 || $1", is_bool},
