@@ -17,12 +17,16 @@ VALIDATED = {
 needs_vulkan = pytest.mark.skipif("vulkan" in frit.missing_backends(), reason="there is no Vulkan device")
 
 
+def validation_messages(printed):
+    return [line for line in printed.splitlines() if "Validation " in line and "MessageID" in line]
+
+
 def run_validated(gpu, *tests):
     printed = run_python(
         "-m", "pytest", "--capture=no", *tests, **GPUS[gpu], **VALIDATED, VK_LOADER_DEBUG="layer"
     )
     assert 'Insert instance layer "VK_LAYER_KHRONOS_validation"' in printed
-    assert [line for line in printed.splitlines() if "Validation " in line and "MessageID" in line] == []
+    assert validation_messages(printed) == []
 
 
 @needs_vulkan
@@ -34,6 +38,16 @@ def test_every_kind_of_kernel_is_right_and_the_validation_layer_is_silent(gpu):
 @needs_vulkan
 def test_the_runtime_keeps_the_drivers_rules():
     run_validated("discrete", "tests/vulkan/test_runtime.py")
+
+
+@needs_vulkan
+def test_the_validation_layer_would_notice_a_missing_barrier():
+    program = (
+        "import ctypes, frit; ctypes.CDLL('libvulkan.so.1').stand_in_fail(b'vkCmdPipelineBarrier', -1);"
+        "frit.eval(frit.asarray([1.0, 2.0], device='vulkan') + 1)"
+    )
+    messages = validation_messages(run_python("-c", program, **GPUS["discrete"], **VALIDATED))
+    assert any("SYNC-HAZARD-READ-AFTER-WRITE" in message for message in messages)
 
 
 LOSING = """

@@ -82,6 +82,13 @@ VkResult submit(VkQueue queue, std::uint32_t count, const VkSubmitInfo* infos, V
   return pass_on<PFN_vkQueueSubmit>("vkQueueSubmit", queue, count, infos, fence);
 }
 
+// A barrier that fails is left out.
+template <class... Arguments>
+void barrier(Arguments... arguments) {
+  if (find_hook("vkCmdPipelineBarrier")->failure != VK_SUCCESS) return;
+  real<PFN_vkCmdPipelineBarrier>("vkCmdPipelineBarrier")(arguments...);
+}
+
 // As far as the host can tell, the device finishes only what is waited for.
 std::atomic<std::uint64_t> awaited = 0;
 
@@ -119,6 +126,7 @@ Hook* find_hook(std::string_view name) {
     add("vkGetPhysicalDeviceQueueFamilyProperties", get_queues);
     add("vkGetDeviceProcAddr", device_function);
     add("vkAllocateMemory", allocate);
+    add("vkCmdPipelineBarrier", PFN_vkCmdPipelineBarrier{barrier});
     add("vkQueueSubmit", submit);
     add("vkWaitSemaphores", await);
     add("vkGetSemaphoreCounterValue", poll);
