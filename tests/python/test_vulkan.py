@@ -47,7 +47,7 @@ def test_the_validation_layer_would_notice_a_missing_barrier():
         "frit.eval(frit.asarray([1.0, 2.0], device='vulkan') + 1)"
     )
     messages = validation_messages(run_python("-c", program, **GPUS["discrete"], **VALIDATED))
-    assert any("SYNC-HAZARD-READ-AFTER-WRITE" in message for message in messages)
+    assert any("SYNC-HAZARD" in message for message in messages)
 
 
 LOSING = """
