@@ -15,8 +15,10 @@ class Library {
   void* handle_ = open();
 
  public:
+// NOLINTBEGIN(bugprone-macro-parentheses): the name is being declared.
 #define FRIT_FUNCTION(name) \
   decltype(&wgpu##name) name = device::Symbol(handle_, "wgpu" #name, "wgpu-native 27")
+  // NOLINTEND(bugprone-macro-parentheses)
   FRIT_FUNCTION(AdapterGetInfo);
   FRIT_FUNCTION(AdapterGetLimits);
   FRIT_FUNCTION(AdapterHasFeature);
