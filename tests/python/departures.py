@@ -22,7 +22,17 @@ class Departure:
         return str(device).partition(":")[0] == self.family and self.driver in device.description
 
 
-DEPARTURES: list[Departure] = []
+DEPARTURES = [
+    Departure(
+        family="webgpu",
+        driver="",
+        rule="host_numbers_are_f64",
+        happens="a compiled function's numbers are f32, and so is arithmetic among them",
+        expression='compile(lambda x, a: x * ((1 + a) - 1))(t([1], "f32"), 2.0**-30)',
+        gives=[0.0],
+        by_the_rule=[2.0**-30],
+    ),
+]
 
 
 def departs(device, rule):

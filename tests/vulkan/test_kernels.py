@@ -66,15 +66,15 @@ def test_doubles_round_at_every_size(name):
     x = np.array([0, 0.5, 1.5, 2.5, 2**24 + 0.5, 2**31 + 1.5, 2**51 + 0.5, 2**52 + 1, 1e300, np.inf])
     x = np.concatenate([x, -x])
     assert (
-        np.asarray(getattr(frit, name)(frit.asarray(x, device="vulkan"))).tobytes()
+        np.asarray(getattr(frit, name)(frit.asarray(x))).tobytes()
         == getattr(np, name)(x).tobytes()
     )
 
 
 def test_drivers_folding_changes_no_result():
-    x = frit.asarray([np.inf, -1.0], device="vulkan")
+    x = frit.asarray([np.inf, -1.0])
     assert str((x * frit.zeros_like(x)).tolist()) == "[nan, -0.0]"
-    assert frit.abs(frit.astype(frit.asarray([-3], dtype="i32", device="vulkan"), "i64")).tolist() == [3]
+    assert frit.abs(frit.astype(frit.asarray([-3], dtype="i32"), "i64")).tolist() == [3]
 
 
 def test_each_kernel_is_timed():

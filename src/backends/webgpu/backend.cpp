@@ -1,5 +1,3 @@
-#include <cxxabi.h>
-
 #include <algorithm>
 
 #include "backends/common/compile_each.hpp"
@@ -29,23 +27,10 @@ device::Target read_target(const Adapter& adapter) {
   return target;
 }
 
-/// Waits for `queue` when the process ends: a driver's threads must be idle before its statics are destroyed.
-void finish_at_exit(Queue& queue) {
-  const auto finish = [](void* which) {
-    try {
-      static_cast<Queue*>(which)->finish();
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a device that is lost or forked has no work.
-    }
-  };
-  abi::__cxa_atexit(finish, &queue, nullptr);
-}
-
 /// What a device needs once it is used. Listing devices opens none.
 struct Session {
   Session(const Adapter& adapter, const std::string& name)
-      : context(adapter, name), queue(context), memory(name, memory_source(context, queue)) {
-    finish_at_exit(queue);
-  }
+      : context(adapter, name), queue(context), memory(name, memory_source(context, queue)) {}
 
   Context context;
   Queue queue;

@@ -62,6 +62,26 @@ class Queue::PendingDownload final : public device::Download {
   std::shared_ptr<Readback> readback_;
 };
 
+/// Waits, when a thread ends, for what has been submitted. A driver's threads must be idle before the process
+/// destroys its statics, and only a thread's own objects are sure to be destroyed before all of those.
+class Queue::ThreadEnd {
+ public:
+  explicit ThreadEnd(Queue& queue) : queue_(queue) {}
+  ThreadEnd(const ThreadEnd&) = delete;
+  ThreadEnd& operator=(const ThreadEnd&) = delete;
+
+  ~ThreadEnd() {
+    try {
+      const auto held = queue_.lock();
+      queue_.wait(nullptr);
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a lost or forked device has no work.
+    }
+  }
+
+ private:
+  Queue& queue_;
+};
+
 Queue::Queue(Context& context)
     : context_(context),
       queue_(wgpu().DeviceGetQueue(context.device())),
@@ -249,6 +269,8 @@ void Queue::submit() {
     context_.lose("a submission failed");
   context_.check_usable();
   in_flight_.push_back(submission);
+  thread_local std::map<Queue*, ThreadEnd> thread_ends;
+  thread_ends.try_emplace(this, *this);
 
   const auto on_mapped = [](WGPUMapAsyncStatus status, WGPUStringView, void* readback, void*) {
     static_cast<Readback*>(readback)->status = status;

@@ -41,6 +41,7 @@ class Queue {
  private:
   struct Readback;
   class PendingDownload;
+  class ThreadEnd;
 
   std::unique_lock<std::mutex> lock();
   WGPUCommandEncoder encoder();
