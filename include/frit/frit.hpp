@@ -2,6 +2,7 @@
 
 #include "frit/compile.hpp"
 #include "frit/device.hpp"
+#include "frit/device_view.hpp"
 #include "frit/dtype.hpp"
 #include "frit/element.hpp"
 #include "frit/error.hpp"

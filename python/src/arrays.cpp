@@ -165,6 +165,8 @@ Tensor to_tensor(const Argument& argument, std::optional<DType> dtype, std::opti
   const nb::handle object = argument.object;
   const bool may_copy = copy.value_or(true);
   if (const Tensor* tensor = find_tensor(object)) return convert(argument, *tensor, dtype, device, may_copy);
+  if (const std::optional<Tensor> tensor = import_from_gpu(argument, may_copy))
+    return convert(argument, *tensor, dtype, device, may_copy);
 
   const bool has_buffer = PyObject_CheckBuffer(object.ptr()) != 0;
   if (has_buffer || nb::hasattr(object, "__dlpack__")) {

@@ -13,5 +13,7 @@ Tensor to_tensor(const Argument& argument, std::optional<DType> dtype, std::opti
 
 /// The memory of an object with `__dlpack__`.
 HostView view_dlpack(const Argument& argument);
+/// Another library's array, if it lies on a CUDA GPU.
+std::optional<Tensor> import_from_gpu(const Argument& argument, bool copy);
 
 }  // namespace frit::python

@@ -6,7 +6,9 @@
 
 #include "arrays.hpp"
 #include "frit/detail/message.hpp"
-#include "frit/ops/creation.hpp"
+#include "frit/device_view.hpp"
+#include "frit/eval.hpp"
+#include "frit/ops.hpp"
 #include "module.hpp"
 
 namespace frit::python {
@@ -15,6 +17,7 @@ namespace {
 namespace dl = nb::dlpack;
 
 constexpr int host_device = nb::device::cpu::value;
+constexpr int cuda_device = nb::device::cuda::value;
 constexpr std::uint64_t read_only_flag = 1, copied_flag = 2;
 
 /// `DLManagedTensor`, of DLPack before 1.0.
@@ -65,7 +68,7 @@ void delete_managed(void* pointer) noexcept {
 }
 
 template <class Managed>
-HostView consume(const char* function, nb::handle capsule) {
+HostView consume(const char* function, nb::handle capsule, int device_type) {
   auto* managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), Managed::name));
   if (managed == nullptr) throw nb::python_error();
   if constexpr (std::is_same_v<Managed, Versioned>) {
@@ -73,7 +76,7 @@ HostView consume(const char* function, nb::handle capsule) {
       refuse(function, ": cannot read DLPack version ", managed->major);
   }
   const dl::dltensor& tensor = managed->tensor;
-  if (tensor.device.device_type != host_device) {
+  if (tensor.device.device_type != device_type) {
     refuse(function, ": cannot read the memory of DLPack device type ", tensor.device.device_type);
   }
   const auto rank = static_cast<std::size_t>(tensor.ndim);
@@ -89,7 +92,7 @@ HostView consume(const char* function, nb::handle capsule) {
 }
 
 template <class Managed>
-nb::object produce(HostView view, Managed header) {
+nb::object produce(HostView view, dl::device device, Managed header) {
   struct Export {
     Managed managed;
     HostView view;
@@ -97,7 +100,7 @@ nb::object produce(HostView view, Managed header) {
   auto owned = std::make_unique<Export>(header, std::move(view));
   HostView& kept = owned->view;
   owned->managed.tensor = {const_cast<void*>(kept.data),
-                           {host_device, 0},
+                           device,
                            static_cast<std::int32_t>(kept.shape.size()),
                            to_dlpack(kept.dtype),
                            kept.shape.data(),
@@ -115,6 +118,25 @@ nb::object produce(HostView view, Managed header) {
   return capsule;
 }
 
+/// Where the elements of a tensor are exported: a CUDA GPU's lie there, and all others pass through the host.
+Shape place_of(Device device) {
+  const std::string& name = device.name();
+  if (!name.starts_with("cuda")) return {host_device, 0};
+  return {cuda_device, name == "cuda" ? 0 : std::stoi(name.substr(name.find(':') + 1))};
+}
+
+/// The standard's numbers for CUDA: none is the legacy default stream, whose handle is 1, and -1 asks for no
+/// ordering.
+std::optional<NativeStream> reader_of(const Argument& stream) {
+  std::int64_t number = 1;
+  if (!stream.object.is_none() && !nb::try_cast(stream.object, number)) {
+    detail::fail(ErrorKind::type, "__dlpack__: the stream must be an integer or None");
+  }
+  if (number == 0 || number < -1)
+    detail::fail(ErrorKind::value, "__dlpack__: ", number, " names no CUDA stream");
+  return number == -1 ? std::nullopt : std::optional(static_cast<NativeStream>(number));
+}
+
 /// Whether a consumer can be handed `view`. PyTorch takes no negative strides, and JAX none with gaps or
 /// repeats.
 bool can_share(const HostView& view, bool must_share) {
@@ -127,59 +149,113 @@ bool can_share(const HostView& view, bool must_share) {
   return true;
 }
 
+HostView copy_to_host(const Tensor& x) {
+  const auto buffer = std::make_shared<HostBuffer>(without_gil(&Tensor::to_host, x));
+  return {buffer->bytes().data(), buffer->dtype(), buffer->shape(), {}, buffer};
+}
+
+Tensor copy_on_gpu(const Tensor& x) {
+  // Nothing else would make a dense tensor's elements move.
+  return x.size() == 0 ? x : reshape(take(reshape(x, {1, -1}), zeros({1}, int32, x.device()), 0), x.shape());
+}
+
 nb::object export_dlpack(const Tensor& self, const Argument& stream, const std::optional<Shape>& max_version,
                          const std::optional<Shape>& device, std::optional<bool> copy) {
-  if (!stream.object.is_none()) detail::fail(ErrorKind::value, "__dlpack__: host memory takes no stream");
-  if (device && *device != Shape{host_device, 0}) refuse("__dlpack__: cannot export to the device ", *device);
+  const Shape own_place = place_of(self.device());
+  const Shape place = device.value_or(own_place);
+  const bool on_host = place == Shape{host_device, 0};
+  if (!on_host && place != own_place) refuse("__dlpack__: cannot export to the device ", place);
+  if (place != own_place && copy == false) refuse("__dlpack__: the host needs a copy, and copy=False");
+  if (on_host && !stream.object.is_none())
+    detail::fail(ErrorKind::value, "__dlpack__: host memory takes no stream");
+  const std::optional<NativeStream> reader = on_host ? std::nullopt : reader_of(stream);
+  const auto view_of = [&](const Tensor& x) {
+    return on_host ? without_gil(&Tensor::host_view, x) : without_gil(device_view, x, reader).elements;
+  };
   HostView view;
-  if (copy != true) view = without_gil(&Tensor::host_view, self);
+  if (copy != true) view = view_of(self);
   const bool copied = copy == true || !can_share(view, copy == false);
   if (copied) {
     if (copy == false) refuse("__dlpack__: a reversed or unaligned tensor needs a copy, and copy=False");
-    const auto buffer = std::make_shared<HostBuffer>(without_gil(&Tensor::to_host, self));
-    view = {buffer->bytes().data(), buffer->dtype(), buffer->shape(), {}, buffer};
+    view = on_host ? copy_to_host(self) : view_of(copy_on_gpu(self));
   }
   if (view.strides.empty() || copy != false) view.strides = row_major_strides(view.shape);
+  const dl::device where{static_cast<std::int32_t>(place[0]), static_cast<std::int32_t>(place[1])};
   if (!max_version || max_version->empty() || (*max_version)[0] < 1)
-    return produce(std::move(view), Legacy{});
-  return produce(std::move(view), Versioned{.flags = copied ? copied_flag : read_only_flag});
+    return produce(std::move(view), where, Legacy{});
+  return produce(std::move(view), where, Versioned{.flags = copied ? copied_flag : read_only_flag});
 }
 
-}  // namespace
-
-HostView view_dlpack(const Argument& argument) {
+/// With a `stream` the elements are on a GPU, and are ready for later work in it.
+HostView request(const Argument& argument, std::optional<NativeStream> stream) {
   if (!nb::hasattr(argument.object, "__dlpack__")) {
     PyErr_Format(PyExc_AttributeError, "%s: %U has no __dlpack__", argument.function,
                  nb::inst_name(argument.object).ptr());
     throw nb::python_error();
   }
   const nb::object method = argument.object.attr("__dlpack__");
+  const nb::dict options;
+  if (stream) options["stream"] = *stream;
   nb::object capsule;
   try {
-    capsule = method(nb::arg("max_version") = nb::make_tuple(dl::major_version, dl::minor_version));
+    capsule =
+        method(nb::arg("max_version") = nb::make_tuple(dl::major_version, dl::minor_version), **options);
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_TypeError)) throw;
-    capsule = method();  // A producer from before DLPack 1.0.
+    capsule = method(**options);  // A producer from before DLPack 1.0.
   }
+  const int device_type = stream ? cuda_device : host_device;
   return PyCapsule_IsValid(capsule.ptr(), Versioned::name) != 0
-             ? consume<Versioned>(argument.function, capsule)
-             : consume<Legacy>(argument.function, capsule);
+             ? consume<Versioned>(argument.function, capsule, device_type)
+             : consume<Legacy>(argument.function, capsule, device_type);
 }
+
+/// The CUDA GPU that another library's array lies on.
+std::optional<Device> gpu_of(nb::handle array) {
+  if (!nb::hasattr(array, "__dlpack_device__")) return std::nullopt;
+  const nb::object place = array.attr("__dlpack_device__")();
+  if (nb::cast<int>(nb::int_(place[0])) != cuda_device) return std::nullopt;
+  return Device(detail::text("cuda:", nb::cast<int>(place[1])));
+}
+
+Tensor import_dlpack(const Argument& x, MaybeDevice device, std::optional<bool> copy) {
+  if (find_tensor(x.object) != nullptr) return to_tensor(x, {}, device, copy);
+  const std::optional<Device> gpu = gpu_of(x.object);
+  if (!gpu) {
+    const HostView view = view_dlpack(x);
+    return copy == true ? asarray(view, device) : borrow(view, device);
+  }
+  const Device target = device ? *device : *gpu;
+  if (target != *gpu && copy == false) refuse("from_dlpack: ", target, " needs a copy, and copy=False");
+  Tensor borrowed = borrow(DeviceView{*gpu, request(x, native_stream(*gpu))});
+  if (target != *gpu) return without_gil(&Tensor::to, borrowed, target);
+  if (copy != true) return borrowed;
+  Tensor own = copy_on_gpu(borrowed);
+  without_gil([&] { eval(own); });
+  return own;
+}
+
+}  // namespace
+
+std::optional<Tensor> import_from_gpu(const Argument& argument, bool copy) {
+  if (!gpu_of(argument.object)) return std::nullopt;
+  return import_dlpack(argument, {}, copy);
+}
+
+HostView view_dlpack(const Argument& argument) { return request(argument, std::nullopt); }
 
 void bind_dlpack(nb::module_& module, nb::handle tensor_class) {
   define(tensor_class, "__dlpack__(self, /, *, stream=None, max_version=None, dl_device=None, copy=None)",
-         "A DLPack capsule of the elements, in host memory.", export_dlpack);
-  define(tensor_class, "__dlpack_device__(self, /)", "The host, where exported elements lie.",
-         [](const Tensor&) { return Shape{host_device, 0}; });
+         "A DLPack capsule of the elements. On `cuda`, later work in `stream` waits for them.",
+         export_dlpack);
+  define(tensor_class, "__dlpack_device__(self, /)",
+         "Where exported elements lie: a CUDA GPU, or else the host.",
+         [](const Tensor& self) { return place_of(self.device()); });
   define(module, "from_dlpack(x, /, *, device=None, copy=None)",
          "A tensor that borrows the memory of `x`, which must not change while anything computed from the "
          "tensor "
          "is pending. With `copy=True` it takes a copy.",
-         [](const Argument& x, MaybeDevice device, std::optional<bool> copy) {
-           if (find_tensor(x.object) != nullptr) return to_tensor(x, {}, device, copy);
-           const HostView view = view_dlpack(x);
-           return copy == true ? asarray(view, device) : borrow(view, device);
-         });
+         import_dlpack);
 }
 
 }  // namespace frit::python

@@ -31,6 +31,9 @@ struct Target {
   std::int64_t max_loop_steps = std::numeric_limits<std::int64_t>::max();
   /// Whether a processor's cores stand in for it, so that threads and barriers are dear and loops cheap.
   bool is_software = false;
+  /// If present, the back end takes plain matmuls as calls to a library, and this says whether that is
+  /// installed.
+  bool (*has_matmul_library)() = nullptr;
 };
 
 /// This machine's processor.

@@ -1,9 +1,12 @@
 // Moving elements between the host and tensors, and between devices.
 
 #include <cstring>
+#include <functional>
 
 #include "device/backend.hpp"
+#include "device/exchange.hpp"
 #include "device/host_memory.hpp"
+#include "frit/device_view.hpp"
 #include "ops/support.hpp"
 #include "runtime/evaluate.hpp"
 
@@ -79,6 +82,28 @@ HostBuffer download(const Tensor& x) {
 
 bool in_host_memory(Device device) { return device.backend().shares_host_memory(); }
 
+device::Exchange& exchange_of(Name name, Device device) {
+  auto* exchange = dynamic_cast<device::Exchange*>(&device.backend());
+  if (exchange == nullptr)
+    fail(ErrorKind::device, name, ": ", device, " shares no GPU memory with other libraries");
+  return *exchange;
+}
+
+// `make_buffer` takes the lowest address, the bytes from there and the owner.
+template <class MakeBuffer>
+Tensor borrow_on(Device place, const HostView& view, const Strides& strides, const MakeBuffer& make_buffer) {
+  check_can_store("borrow", place, view.dtype);
+  std::int64_t before = 0;
+  std::int64_t after = 0;
+  for (std::size_t axis = 0; axis < strides.size(); ++axis) {
+    (strides[axis] < 0 ? before : after) += std::abs(strides[axis]) * (view.shape[axis] - 1);
+  }
+  const std::int64_t bytes = view.dtype.size_in_bytes();
+  auto memory = make_buffer(static_cast<const std::byte*>(view.data) - before * bytes,
+                            (before + after + 1) * bytes, view.owner);
+  return Tensor(graph::stored(place, view.dtype, view.shape, {std::move(memory), {strides, before}}));
+}
+
 }  // namespace
 
 void detail::expect_dtype(DType expected, DType actual) {
@@ -116,16 +141,38 @@ Tensor borrow(const HostView& view, std::optional<Device> device) {
   const Device place = device ? *device : Device();
   const Strides strides = checked_strides("borrow", view);
   if (!in_host_memory(place) || element_count(view.shape) == 0) return asarray(view, place);
-  check_can_store("borrow", place, view.dtype);
-  std::int64_t before = 0;
-  std::int64_t after = 0;
-  for (std::size_t axis = 0; axis < strides.size(); ++axis) {
-    (strides[axis] < 0 ? before : after) += std::abs(strides[axis]) * (view.shape[axis] - 1);
+  return borrow_on(place, view, strides, device::borrow_host);
+}
+
+std::optional<NativeStream> native_stream(Device device) {
+  auto* exchange = dynamic_cast<device::Exchange*>(&device.backend());
+  return exchange != nullptr ? std::optional(exchange->stream()) : std::nullopt;
+}
+
+DeviceView device_view(const Tensor& x, std::optional<NativeStream> reader) {
+  device::Exchange& exchange = exchange_of("device_view", x.device());
+  const graph::Storage& storage = runtime::read(x.value());
+  storage.buffer->mark_exported();
+  if (reader) exchange.order_before(*reader);
+  // The pool must not hand the memory out again while another library's stream still reads it.
+  std::shared_ptr<const void> owner(storage.buffer.get(), [&exchange, kept = storage.buffer](const void*) {
+    exchange.wait_for_everyone();
+  });
+  const auto* start = static_cast<const std::byte*>(storage.buffer->address());
+  return {x.device(),
+          {start + storage.layout.offset * x.dtype().size_in_bytes(), x.dtype(), x.shape(),
+           storage.layout.strides, std::move(owner)}};
+}
+
+Tensor borrow(const DeviceView& view) {
+  device::Exchange& exchange = exchange_of("borrow", view.device);
+  const HostView& elements = view.elements;
+  const Strides strides = checked_strides("borrow", elements);
+  if (element_count(elements.shape) == 0) return asarray(elements, view.device);
+  if (reinterpret_cast<std::uintptr_t>(elements.data) % elements.dtype.real().size_in_bytes() != 0) {
+    fail(ErrorKind::value, "borrow: a GPU cannot read ", elements.dtype, " elements that are not aligned");
   }
-  const std::int64_t bytes = view.dtype.size_in_bytes();
-  auto memory = device::borrow_host(static_cast<const std::byte*>(view.data) - before * bytes,
-                                    (before + after + 1) * bytes, view.owner);
-  return Tensor(graph::stored(place, view.dtype, view.shape, {std::move(memory), {strides, before}}));
+  return borrow_on(view.device, elements, strides, std::bind_front(&device::Exchange::borrow, &exchange));
 }
 
 HostView ops::read_on_host(const Tensor& x) {

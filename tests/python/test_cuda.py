@@ -57,6 +57,16 @@ def test_the_runtime_keeps_the_drivers_rules():
 
 
 @needs_stand_in
+def test_gpu_arrays_pass_both_ways_through_dlpack():
+    on_stand_in("-m", "pytest", "tests/cuda/test_dlpack.py", STAND_IN_GPUS="2")
+
+
+@pytest.mark.skipif(not (STAND_IN / "libcublasLt.so.13").exists(), reason="its stand-in needs cublasLt.h")
+def test_tuning_can_hand_a_plain_matmul_to_cublaslt():
+    on_stand_in("-m", "pytest", "tests/cuda/test_blas.py")
+
+
+@needs_stand_in
 @pytest.mark.parametrize("name", ["test_loop_nests", "test_cases"])
 def test_the_generated_source_gives_right_results(name):
     on_stand_in("-m", "pytest", f"tests/python/{name}.py", "-k", "cuda")

@@ -1,10 +1,13 @@
 #include <array>
 
 #include "backends/common/compile_each.hpp"
+#include "backends/cuda/blas.hpp"
 #include "backends/cuda/code.hpp"
 #include "backends/cuda/compiler.hpp"
 #include "backends/cuda/memory.hpp"
 #include "backends/cuda/replay.hpp"
+#include "device/exchange.hpp"
+#include "lower/gpu/library_product.hpp"
 #include "shader/cuda.hpp"
 
 namespace frit::cuda {
@@ -20,8 +23,11 @@ int attribute(int device, int which) {
 }
 
 device::Target read_target(int device) {
-  return device::cuda_target(10 * attribute(device, capability_major) + attribute(device, capability_minor),
-                             attribute(device, multiprocessor_count), attribute(device, most_shared_bytes));
+  device::Target target =
+      device::cuda_target(10 * attribute(device, capability_major) + attribute(device, capability_minor),
+                          attribute(device, multiprocessor_count), attribute(device, most_shared_bytes));
+  target.has_matmul_library = has_blas;
+  return target;
 }
 
 /// What a GPU needs once it is used. A context takes hundreds of megabytes, so listing devices makes none.
@@ -34,7 +40,7 @@ struct Session {
   device::Transfers transfers;
 };
 
-class CudaBackend final : public device::KernelBackend {
+class CudaBackend final : public device::KernelBackend, public device::Exchange {
  public:
   CudaBackend(int number, int device, Compiler compiler)
       : KernelBackend(number == 0 ? "cuda" : text("cuda:", number)),
@@ -81,10 +87,14 @@ class CudaBackend final : public device::KernelBackend {
   std::vector<std::shared_ptr<const device::CompiledKernel>> compile(
       std::span<const kernel::Kernel> kernels) override {
     const Context& context = session().context;
-    return device::compile_each(kernels, [&](const kernel::Kernel& kernel) {
-      const std::string source = shader::print(shader::cuda_dialect(), {&kernel, 1});
-      return std::make_shared<Code>(context, kernel, compiler_.compile(source, target_.compute_capability));
-    });
+    return device::compile_each(
+        kernels, [&](const kernel::Kernel& kernel) -> std::shared_ptr<const device::CompiledKernel> {
+          if (const auto dtype = lower::gpu::library_product::dtype_of(kernel))
+            return std::make_shared<BlasCode>(*dtype);
+          const std::string source = shader::print(shader::cuda_dialect(), {&kernel, 1});
+          return std::make_shared<Code>(context, kernel,
+                                        compiler_.compile(source, target_.compute_capability));
+        });
   }
 
   void prepare(device::CommandList& list) override {
@@ -97,6 +107,27 @@ class CudaBackend final : public device::KernelBackend {
 
   std::vector<double> run_timed(const device::CommandList& list, const device::Bindings& bindings) override {
     return static_cast<Replay&>(*list.prepared).run_timed(bindings);
+  }
+
+  std::uintptr_t stream() override { return reinterpret_cast<std::uintptr_t>(session().context.stream); }
+
+  void order_before(std::uintptr_t other) override {
+    if (other == stream()) return;
+    const Current current(session().context);
+    const OwnedEvent event = make_event(untimed_event);
+    check(driver().record_event(event.get(), session().context.stream), "record an event");
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the host never follows it.
+    check(driver().order_after(reinterpret_cast<Stream>(other), event.get(), 0), "make another stream wait");
+  }
+
+  void wait_for_everyone() noexcept override {
+    const Current current(ready_.load()->context);
+    driver().wait_for_context();
+  }
+
+  std::shared_ptr<Buffer> borrow(const void* address, std::size_t bytes,
+                                 std::shared_ptr<const void> owner) override {
+    return borrow_memory(session().context, address, bytes, std::move(owner));
   }
 
  private:
@@ -121,12 +152,10 @@ class CudaBackend final : public device::KernelBackend {
 
 void frit_open_backend(std::vector<std::unique_ptr<frit::device::Backend>>& devices) {
   using namespace frit::cuda;
-  int version = 0;  // 1000 times the major version, and 10 times the minor.
   int count = 0;
   check(driver().initialize(0), "start the driver");
-  check(driver().version(&version), "start the driver");
   check(driver().count_devices(&count), "count the GPUs");
-  const Compiler compiler(version / 1000);
+  const Compiler compiler;
   for (int number = 0; number < count; ++number) {
     int device = 0;
     check(driver().get_device(&device, number), "open a GPU");

@@ -1,9 +1,7 @@
 #include "backends/cuda/compiler.hpp"
 
 #include <array>
-#include <cstdlib>
 #include <memory>
-#include <vector>
 
 #include "backends/cuda/driver.hpp"
 #include "device/counters.hpp"
@@ -14,8 +12,6 @@ namespace {
 
 using detail::text;
 using Program = struct OpaqueProgram*;
-
-constexpr int oldest_major = 12;
 
 // Each function gives 0 for success.
 struct Nvrtc {
@@ -36,19 +32,9 @@ struct Nvrtc {
   // clang-format on
 };
 
-void* open_nvrtc(int newest_major) {
-  std::vector<std::string> folders = {""};  // Where the loader looks.
-  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
-    if (const char* root = std::getenv(variable)) folders.push_back(text(root, "/lib64/"));
-  }
-  folders.emplace_back("/usr/local/cuda/lib64/");
-  for (int major = newest_major; major >= oldest_major; --major) {
-    for (const std::string& folder : folders) {
-      if (void* library = dlopen(text(folder, "libnvrtc.so.", major).c_str(), RTLD_NOW | RTLD_LOCAL))
-        return library;
-    }
-  }
-  detail::fail(ErrorKind::device, "NVRTC is not installed: libnvrtc.so.", newest_major,
+void* open_nvrtc() {
+  if (void* library = open_toolkit_library("libnvrtc")) return library;
+  detail::fail(ErrorKind::device, "NVRTC is not installed: libnvrtc.so.", driver_major(),
                " is not on the library path, in $CUDA_HOME/lib64 or in /usr/local/cuda/lib64");
 }
 
@@ -76,7 +62,7 @@ std::string run_nvrtc(const Nvrtc& nvrtc, const std::string& source, const std::
 
 }  // namespace
 
-Compiler::Compiler(int newest_major) : library_(open_nvrtc(newest_major)) {
+Compiler::Compiler() : library_(open_nvrtc()) {
   int major = 0;
   int minor = 0;
   Nvrtc{library_}.version(&major, &minor);

@@ -9,7 +9,7 @@ class Compiler {
  public:
   /// Loads the newest NVRTC whose code a driver for CUDA `newest_major` runs. Throws an `Error` if there is
   /// none.
-  explicit Compiler(int newest_major);
+  Compiler();
 
   /// As "13.0".
   const std::string& version() const { return version_; }

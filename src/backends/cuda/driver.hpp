@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string_view>
 
 #include "backends/common/shared_library.hpp"
@@ -61,6 +62,8 @@ struct Driver {
 
   Status (*create_stream)(Stream*, unsigned) = find("cuStreamCreate");
   Status (*wait_for_stream)(Stream) = find("cuStreamSynchronize");
+  Status (*wait_for_context)() = find("cuCtxSynchronize");
+  Status (*order_after)(Stream, Event, unsigned) = find("cuStreamWaitEvent");
   Status (*create_event)(Event*, unsigned) = find("cuEventCreate");
   Status (*record_event)(Event, Stream) = find("cuEventRecord");
   Status (*query_event)(Event) = find("cuEventQuery");
@@ -97,8 +100,18 @@ struct Driver {
 /// Loads the driver on the first call. Throws an `Error` that says why if there is none.
 const Driver& driver();
 
+/// The newest release of CUDA that the driver runs, such as 13.
+int driver_major();
+
+/// Opens `name`.so.N of the toolkit, no newer than the driver. Null if there is none.
+void* open_toolkit_library(std::string_view name);
+
 /// Throws an `Error` that names `action`, unless `status` is success.
 void check(Status status, std::string_view action);
+
+using OwnedEvent = std::unique_ptr<OpaqueEvent, Status (*)(Event)>;
+/// An event of the current context.
+OwnedEvent make_event(unsigned flags);
 
 /// A GPU's primary context, which other libraries in the process share, and the one stream that all of frit's
 /// work on it runs in.

@@ -45,7 +45,26 @@ class Pinned final : public device::Staging {
   Event last_use_ = nullptr;
 };
 
+class Borrowed final : public graph::Buffer {
+ public:
+  Borrowed(const Context& context, const void* address, std::size_t bytes, std::shared_ptr<const void> owner)
+      : Buffer(const_cast<void*>(address), bytes, false), context_(context), owner_(std::move(owner)) {}
+  ~Borrowed() override {
+    const Current current(context_);
+    driver().wait_for_stream(context_.stream);
+  }
+
+ private:
+  const Context& context_;
+  std::shared_ptr<const void> owner_;
+};
+
 }  // namespace
+
+std::shared_ptr<graph::Buffer> borrow_memory(const Context& context, const void* address, std::size_t bytes,
+                                             std::shared_ptr<const void> owner) {
+  return std::make_shared<Borrowed>(context, address, bytes, std::move(owner));
+}
 
 device::MemorySource memory_source(const Context& context) {
   const auto allocate = [&context](std::size_t bytes) -> void* {

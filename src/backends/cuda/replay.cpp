@@ -15,18 +15,6 @@ using kernel::ParameterKind;
 constexpr int runs_before_graph = 2;
 constexpr std::size_t least_graph_kernels = 4;
 
-Address address_of(const device::BoundBuffer& bound) {
-  return cuda::address_of(*bound.buffer) + bound.byte_offset;
-}
-
-using OwnedEvent = std::unique_ptr<OpaqueEvent, Status (*)(Event)>;
-
-OwnedEvent make_timed_event() {
-  Event event = nullptr;
-  check(driver().create_event(&event, 0), "create an event");
-  return {event, driver().destroy_event};
-}
-
 }  // namespace
 
 Replay::Replay(const Context& context, const device::CommandList& list) : context_(context) {
@@ -35,6 +23,12 @@ Replay::Replay(const Context& context, const device::CommandList& list) : contex
   words_.reserve(count);
   pointers_.reserve(count);
   for (const device::Launch& launch : list.commands) {
+    if (dynamic_cast<const BlasCode*>(launch.kernel.get()) != nullptr) {
+      const Current current(context_);
+      steps_.push_back({.product = std::make_unique<BlasProduct>(context_, launch)});
+      calls_library_ = true;
+      continue;
+    }
     Step& step = steps_.emplace_back(Step{static_cast<const Code&>(*launch.kernel).call(launch.tasks)});
     step.call.arguments = pointers_.data() + pointers_.size();
     for (const device::Argument& argument : launch.arguments) {
@@ -54,7 +48,7 @@ Replay::~Replay() {
 void Replay::run(const Bindings& bindings) {
   const std::lock_guard lock(mutex_);
   const Current current(context_);
-  const bool suits_graph = steps_.size() >= least_graph_kernels;
+  const bool suits_graph = steps_.size() >= least_graph_kernels && !calls_library_;
   if (!suits_graph || runs_ < runs_before_graph) {
     if (suits_graph) ++runs_;
     for (Step& step : steps_) launch(step, bindings);
@@ -75,7 +69,7 @@ std::vector<double> Replay::run_timed(const Bindings& bindings) {
   drop_graph();  // It would not learn of the arguments that are bound here.
   std::vector<OwnedEvent> marks;
   std::vector<double> seconds(steps_.size());
-  while (marks.size() <= steps_.size()) marks.push_back(make_timed_event());
+  while (marks.size() <= steps_.size()) marks.push_back(make_event(0));
   const auto mark = [&](std::size_t i) {
     check(driver().record_event(marks[i].get(), context_.stream), "record an event");
   };
@@ -105,6 +99,7 @@ bool Replay::bind(Step& step, const Bindings& bindings) {
 }
 
 void Replay::launch(Step& step, const Bindings& bindings) const {
+  if (step.product) return step.product->run(bindings);
   bind(step, bindings);
   const KernelCall& call = step.call;
   check(driver().launch(call.function, call.grid_x, 1, 1, call.block_x, 1, 1, call.shared_bytes,

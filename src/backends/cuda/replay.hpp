@@ -3,6 +3,7 @@
 #include <mutex>
 #include <vector>
 
+#include "backends/cuda/blas.hpp"
 #include "backends/cuda/driver.hpp"
 #include "device/kernel_backend.hpp"
 
@@ -31,6 +32,7 @@ class Replay final : public device::Prepared {
     KernelCall call;
     std::vector<Variable> variables;
     GraphNode node = nullptr;
+    std::unique_ptr<BlasProduct> product;  // In place of a kernel.
   };
 
   /// Returns whether any argument has changed.
@@ -46,6 +48,7 @@ class Replay final : public device::Prepared {
   std::vector<std::uint64_t> words_;  // The arguments of them all.
   std::vector<void*> pointers_;       // To each word.
   int runs_ = 0;
+  bool calls_library_ = false;  // Then it has no graph, since a call's arguments could not be updated.
   Graph graph_ = nullptr;
   ExecutableGraph executable_ = nullptr;
 };

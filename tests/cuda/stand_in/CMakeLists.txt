@@ -1,14 +1,25 @@
 # Stand-ins for CUDA's driver and NVRTC, which run kernels on the host. With their folder first on
 # LD_LIBRARY_PATH, the cuda device works on a machine that has no GPU. They are never installed.
 
-add_library(stand_in_driver MODULE driver.cpp gpu.cpp launches.cpp threads.cpp)
+add_library(stand_in_driver SHARED driver.cpp gpu.cpp launches.cpp threads.cpp)
 add_library(stand_in_nvrtc MODULE nvrtc.cpp)
 target_compile_definitions(stand_in_nvrtc PRIVATE STAND_IN_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}"
                                                   STAND_IN_COMPILER="${CMAKE_CXX_COMPILER}")
 target_link_libraries(stand_in_driver PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(stand_in_driver PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1)
 set_target_properties(stand_in_nvrtc PROPERTIES OUTPUT_NAME nvrtc SUFFIX .so.13)
-foreach(library stand_in_driver stand_in_nvrtc)
+set(stand_ins stand_in_driver stand_in_nvrtc)
+
+find_path(FRIT_CUBLASLT_INCLUDE cublasLt.h HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include)
+if(FRIT_CUBLASLT_INCLUDE)
+  add_library(stand_in_blas MODULE blas.cpp)
+  target_include_directories(stand_in_blas SYSTEM PRIVATE ${FRIT_CUBLASLT_INCLUDE} ${FRIT_CUBLASLT_INCLUDE}/cccl)
+  target_link_libraries(stand_in_blas PRIVATE stand_in_driver)
+  set_target_properties(stand_in_blas PROPERTIES OUTPUT_NAME cublasLt SUFFIX .so.13)
+  list(APPEND stand_ins stand_in_blas)
+endif()
+
+foreach(library ${stand_ins})
   frit_target(${library})
   set_target_properties(${library} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand-in)
   if(TARGET frit_python)

@@ -152,6 +152,13 @@ Status cuStreamCreate(Gpu** stream, unsigned /*flags*/) {
 
 Status cuStreamSynchronize(Gpu* stream) { return in_stream(__func__, stream, &Gpu::finish); }
 
+Status cuCtxSynchronize() { return in_context(__func__, &Gpu::finish); }
+
+// Any other stream stands for another library's, which runs its work as soon as it may.
+Status cuStreamWaitEvent(Gpu* /*stream*/, Event* event, unsigned /*flags*/) {
+  return in_stream(__func__, event->gpu, [&](Gpu& gpu) { return gpu.run_until(event->position); });
+}
+
 Status cuEventCreate(Event** event, unsigned flags) {
   constexpr unsigned disable_timing = 2;
   return in_context(__func__, [&](Gpu& gpu) {

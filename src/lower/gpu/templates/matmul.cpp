@@ -180,6 +180,7 @@ Lowering lower_matmul(const Fusion& fusion, const Target& target) {
   using namespace templates;
   Matmul matmul{fusion, target, Strided::operand(fusion, 0), Strided::operand(fusion, 1).transposed()};
   fold_batches(matmul.a, matmul.b);
+  if (plan_library_matmul(matmul)) return std::move(matmul.lowering);
 
   const std::optional<DType> element = core_element(matmul);
   if (target.is_software && choose(fusion, "direct", 1, {0}) != 0) {

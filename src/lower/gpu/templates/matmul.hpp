@@ -79,6 +79,8 @@ std::optional<DType> core_element(const Matmul& matmul);
 inline constexpr int thin_limit = 8;
 
 void plan_thin_matmul(Matmul& matmul);
+/// Says whether it did: only if tuning chose that, and the target has the library.
+bool plan_library_matmul(Matmul& matmul);
 void plan_direct_matmul(Matmul& matmul);
 void plan_thread_matmul(Matmul& matmul);
 void plan_core_matmul(Matmul& matmul, DType element);
