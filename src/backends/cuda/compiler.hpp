@@ -7,7 +7,7 @@ namespace frit::cuda {
 /// NVRTC, with the disk cache before it. Any number of threads may use it.
 class Compiler {
  public:
-  /// Loads the newest NVRTC whose code a driver for CUDA `newest_major` runs. Throws an `Error` if there is
+  /// Loads the newest NVRTC whose code the driver runs. Throws an `Error` if there is
   /// none.
   Compiler();
 
