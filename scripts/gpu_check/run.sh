@@ -12,11 +12,12 @@ step_build() {
     cmake --build build | tail -n 20
 }
 
-# What is left out needs the network, the program or the cpu back end, and computes nothing on a GPU.
+# What is left out needs the network or the program.
 step_tests() {
-  local name ignored=()
-  for name in cuda cuda_templates_on_host hub package program tokenizer; do ignored+=("--ignore=tests/python/test_$name.py"); done
-  "$python" -m pytest -n "$(nproc)" --tb=short "${ignored[@]}" -k "not distilgpt2 and not openai and not [reference and not -reference" "$@"
+  local status=0
+  "$python" -m pytest -n "$(nproc)" --tb=short --devices cuda -k "not distilgpt2 and not openai and not greedy" "$@" || status=1
+  "$python" -m pytest -n "$(nproc)" --tb=short tests/python/test_cuda_templates.py "$@" || status=1
+  return $status
 }
 
 step_sanitizer() {

@@ -11,6 +11,7 @@ import pytest
 os.environ["FRIT_CACHE_DIR"] = str(Path(__file__).resolve().parents[2] / "build/test-cache")
 
 import frit
+from nvrtc import ARCHITECTURES, compile_source
 
 # These drivers compile slowly, so an ordinary run takes one in so many of their tests.
 SAMPLED = {"vulkan": 12, "webgpu": 16, "opencl": 32}
@@ -22,6 +23,8 @@ def pytest_addoption(parser):
     )
     parser.addoption("--conformance-seed", type=int, default=0, help="choose another sample and other values")
     parser.addoption("--devices", help="run all the tests of these devices, and no others")
+    parser.addoption("--one-in", type=int, default=1, help="with --devices, run one in so many tests")
+    parser.addoption("--nvrtc", action="store_true", help="also compile all that tests evaluate, as CUDA")
 
 
 def pytest_configure(config):
@@ -38,12 +41,12 @@ def pytest_collection_modifyitems(config, items):
     takes_all = config.getoption("--conformance-full") or config.getoption("keyword")
 
     def is_kept(item):
-        device = device_of(item)
+        device, draw = device_of(item), zlib.crc32(f"{seed} {item.nodeid}".encode())
         if chosen:
-            return device in chosen.split(",")
+            return device in chosen.split(",") and draw % config.getoption("--one-in") == 0
         if takes_all or device not in SAMPLED or item.get_closest_marker("unsampled"):
             return True
-        return zlib.crc32(f"{seed} {item.nodeid}".encode()) % SAMPLED[device] == 0
+        return draw % SAMPLED[device] == 0
 
     config.hook.pytest_deselected(items=[item for item in items if not is_kept(item)])
     items[:] = filter(is_kept, items)
@@ -68,6 +71,20 @@ def device(request):
     frit.set_default_device(request.param)
     yield request.param
     frit.set_default_device(previous)
+
+
+@pytest.fixture(autouse=True)
+def compile_as_cuda(pytestconfig, monkeypatch):
+    evaluate = frit.eval
+
+    def compile_and_evaluate(*trees):
+        if source := frit.explain(*trees, target="cuda"):
+            for architecture in ARCHITECTURES:
+                compile_source(source, architecture)
+        evaluate(*trees)
+
+    if pytestconfig.getoption("--nvrtc"):
+        monkeypatch.setattr(frit, "eval", compile_and_evaluate)
 
 
 @pytest.fixture

@@ -6,11 +6,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import frit
+from bench.libraries import map_tree
+from bench.workload import Sizes
+from bench.workloads.programs import Decoder
 from kernel_samples import loop_nests, stored
-from nvrtc import compile_source, needs_nvrtc
+from model_support import write_tiny_gpt2
+from nvrtc import ARCHITECTURES, compile_source, needs_nvrtc
 
 ROOT = Path(__file__).resolve().parents[2]
 STAND_IN = ROOT / "build/stand-in"
@@ -47,6 +52,30 @@ def test_a_layer_norm_reads_its_row_once_in_128_bit_accesses_and_divides_no_inde
     assert len(loads) == len(stores) > 0
     assert all(re.search(r"\.v4\.[bfu]32$", access) for access in loads + stores)
     assert not re.search(r"(div|rem)\.[su]\d\d", ptx)
+
+
+@needs_nvrtc
+def test_a_sample_of_the_conformance_suite_compiles():
+    arguments = "tests/python/conformance", "--nvrtc", "--devices", "cpu", "--one-in", "60"
+    result = subprocess.run(
+        [sys.executable, "-m", "pytest", *arguments], cwd=ROOT, capture_output=True, text=True, check=False
+    )
+    assert result.returncode == 0, result.stdout
+
+
+@needs_nvrtc
+def test_gpt2_compiles_forward_and_backward(tmp_path):
+    write_tiny_gpt2(tmp_path)
+    logits = frit.models.LanguageModel.load(tmp_path).logits(list(range(40)))
+    decoder = Decoder(Sizes())
+    inputs = map_tree(
+        lambda x: frit.asarray(x, dtype="bf16" if x.dtype == np.float32 else None), decoder.inputs()
+    )
+    frit.eval(inputs)
+    for results in logits, decoder.frit(frit, *inputs):
+        source = frit.explain(results, target="cuda")
+        assert source.count("__global__") > 5
+        assert "warning" not in compile_source(source, ARCHITECTURES[1])[1]
 
 
 @needs_stand_in
