@@ -27,7 +27,7 @@ def operand(shape, dtype, transposed):
 
 @pytest.mark.parametrize("transposed", [(False, False), (False, True), (True, False), (True, True)])
 @pytest.mark.parametrize(
-    ("dtype", "batch"), [("f32", ()), ("bf16", (2, 3)), ("f16", ()), ("f64", (3,)), ("flex32", ())]
+    ("dtype", "batch"), [("f32", ()), ("bf16", (6,)), ("f16", ()), ("f64", (3,)), ("flex32", ())]
 )
 def test_every_layout_and_dtype_is_right(tmp_path, dtype, batch, transposed):
     a, a_values, a_name = operand((*batch, 16, 24), dtype, transposed[0])

@@ -11,7 +11,7 @@ import pytest
 os.environ["FRIT_CACHE_DIR"] = str(Path(__file__).resolve().parents[2] / "build/test-cache")
 
 import frit
-from nvrtc import ARCHITECTURES, compile_source
+from nvrtc import compile_source
 
 # These drivers compile slowly, so an ordinary run takes one in so many of their tests.
 SAMPLED = {"vulkan": 12, "webgpu": 16, "opencl": 32}
@@ -79,7 +79,8 @@ def compile_as_cuda(pytestconfig, monkeypatch):
 
     def compile_and_evaluate(*trees):
         if source := frit.explain(*trees, target="cuda"):
-            for architecture in ARCHITECTURES:
+            # `explain` writes for Hopper, whose matrix instructions no earlier GPU has.
+            for architecture in ["sm_90a"] if "wgmma" in source else ["sm_80", "sm_90"]:
                 compile_source(source, architecture)
         evaluate(*trees)
 

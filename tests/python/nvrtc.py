@@ -13,7 +13,6 @@ def find_library():
     return None
 
 
-ARCHITECTURES = ("sm_80", "sm_90a")
 library = find_library()
 needs_nvrtc = pytest.mark.skipif(library is None, reason="NVRTC is not installed")
 

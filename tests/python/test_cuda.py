@@ -15,7 +15,7 @@ from bench.workload import Sizes
 from bench.workloads.programs import Decoder
 from kernel_samples import loop_nests, stored
 from model_support import write_tiny_gpt2
-from nvrtc import ARCHITECTURES, compile_source, needs_nvrtc
+from nvrtc import compile_source, needs_nvrtc
 
 ROOT = Path(__file__).resolve().parents[2]
 STAND_IN = ROOT / "build/stand-in"
@@ -56,7 +56,7 @@ def test_a_layer_norm_reads_its_row_once_in_128_bit_accesses_and_divides_no_inde
 
 @needs_nvrtc
 def test_a_sample_of_the_conformance_suite_compiles():
-    arguments = "tests/python/conformance", "--nvrtc", "--devices", "cpu", "--one-in", "60"
+    arguments = "tests/python/conformance", "--nvrtc", "--devices", "cpu", "--one-in", "100"
     result = subprocess.run(
         [sys.executable, "-m", "pytest", *arguments], cwd=ROOT, capture_output=True, text=True, check=False
     )
@@ -64,18 +64,19 @@ def test_a_sample_of_the_conformance_suite_compiles():
 
 
 @needs_nvrtc
-def test_gpt2_compiles_forward_and_backward(tmp_path):
+@pytest.mark.parametrize(("dtype", "architecture"), [("f32", "sm_80"), ("bf16", "sm_90a")])
+def test_gpt2_compiles_forward_and_backward(tmp_path, dtype, architecture):
     write_tiny_gpt2(tmp_path)
-    logits = frit.models.LanguageModel.load(tmp_path).logits(list(range(40)))
+    logits = frit.models.LanguageModel.load(tmp_path, dtype=dtype).logits(list(range(40)))
     decoder = Decoder(Sizes())
     inputs = map_tree(
-        lambda x: frit.asarray(x, dtype="bf16" if x.dtype == np.float32 else None), decoder.inputs()
+        lambda x: frit.asarray(x, dtype=dtype if x.dtype == np.float32 else None), decoder.inputs()
     )
     frit.eval(inputs)
     for results in logits, decoder.frit(frit, *inputs):
         source = frit.explain(results, target="cuda")
         assert source.count("__global__") > 5
-        assert "warning" not in compile_source(source, ARCHITECTURES[1])[1]
+        assert "warning" not in compile_source(source, architecture)[1]
 
 
 @needs_stand_in

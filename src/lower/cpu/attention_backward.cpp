@@ -274,7 +274,7 @@ Lowering lower_attention_backward(const Fusion& fusion, const Target& target, in
     return {{launch(Phase::whole, 1, 1)}};
   const std::int64_t parts = ceil_divide(wanted, heads);
   return {{launch(Phase::queries, blocks, ceil_divide(blocks, parts)),
-           launch(Phase::keys, keys, round_up(ceil_divide(keys, parts), 4 * tile.rows))},
+           launch(Phase::keys, keys, round_up(ceil_divide(keys, parts), std::int64_t{4} * tile.rows))},
           {heads * 3 * blocks * block * wide.size_in_bytes()}};
 }
 

@@ -114,9 +114,12 @@ void plan_direct_matmul(Matmul& matmul) {
   // Many lines that run along the depth would fight over the cache, and one row gains nothing from them.
   const bool has_dots = matmul.rows() == 1 && matmul.b.runs_along_last();
   const auto height = static_cast<int>(
-      choose(matmul.fusion, "rows", matmul.target.subgroup_size > 1 && !is_little ? 16 : 4, {4, 8, 16}));
-  const auto width =
-      static_cast<int>(choose(matmul.fusion, "columns", is_little || has_dots ? 4 : 16, {4, 8, 16}));
+      choose(matmul.fusion, "rows", matmul.target.subgroup_size > 1 && !is_little ? 8 : 4, {4, 8, 16}));
+  const auto width = static_cast<int>(choose(matmul.fusion, "columns",
+                                             is_little || has_dots        ? 4
+                                             : matmul.b.runs_along_last() ? 8
+                                                                          : 16,
+                                             {4, 8, 16}));
   const bool along_rows = matmul.rows() >= matmul.columns();
   const Side a = side_of(matmul.a, height, along_rows);
   const Side b = side_of(matmul.b, width, !along_rows);
