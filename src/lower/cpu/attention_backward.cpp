@@ -193,6 +193,18 @@ class AttentionBackward : AttentionTemplate {
     return total.get();
   }
 
+  // The same for a sum, in short runs: the slopes less their mean nearly cancel, which magnifies its error.
+  Value sum_over_keys(Value keys, const std::function<Value(Value, Value)>& add) {
+    constexpr int run = 32;
+    const Variable total(filled(0, tile_.width()));
+    builder_.loop(0, keys, run, [&](Value first) {
+      const Value part = over_keys(min(keys - first, run), 0,
+                                   [&](Value sum, Value, Value at) { return add(sum, first * block_ + at); });
+      total.set(total.get() + part);
+    });
+    return total.get();
+  }
+
   void take_softmax(Value column, Value first_query, Value keys) {
     const int width = tile_.width();
     const Value weights = advance(scratch(at_.weights), column);
@@ -204,7 +216,7 @@ class AttentionBackward : AttentionTemplate {
       return max(score, maximum);
     });
     const Value shift = statistic(shift_of_scores, first_query, [&] { return finite_or_zero(largest); });
-    const Value total = over_keys(keys, 0, [&](Value sum, Value, Value at) {
+    const Value total = sum_over_keys(keys, [&](Value sum, Value at) {
       const Value weight = kernel::math::exp_nonpositive(load(weights, at, width) - shift);
       store(weights, at, weight);
       return sum + weight;
@@ -220,7 +232,7 @@ class AttentionBackward : AttentionTemplate {
     const Value weights = advance(scratch(at_.weights), column);
     const Value slopes = advance(scratch(at_.slopes), column);
     const Value mean = statistic(mean_of_slopes, first_query, [&] {
-      return over_keys(keys, 0, [&](Value sum, Value, Value at) {
+      return sum_over_keys(keys, [&](Value sum, Value at) {
         return fma(load(weights, at, width), load(slopes, at, width), sum);
       });
     });
