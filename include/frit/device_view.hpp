@@ -17,6 +17,9 @@ struct DeviceView {
   HostView elements;
 };
 
+/// Whether `device` computes in the host's memory, which it can then borrow and lend without a copy.
+bool shares_host_memory(Device device);
+
 /// The stream that all of frit's work on `device` runs in, if other libraries can share its memory.
 std::optional<NativeStream> native_stream(Device device);
 

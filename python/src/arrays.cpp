@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "frit/detail/message.hpp"
+#include "frit/device_view.hpp"
 #include "frit/ops/creation.hpp"
 #include "frit/ops/manipulation.hpp"
 
@@ -170,6 +171,9 @@ Tensor to_tensor(const Argument& argument, std::optional<DType> dtype, std::opti
 
   const bool has_buffer = PyObject_CheckBuffer(object.ptr()) != 0;
   if (has_buffer || nb::hasattr(object, "__dlpack__")) {
+    if (const Device place = device ? *device : Device(); !may_copy && !shares_host_memory(place)) {
+      fail(ErrorKind::value, argument.function, ": ", place, " needs a copy of host memory, and copy=False");
+    }
     const HostView view = has_buffer ? view_buffer(argument, may_copy) : view_dlpack(argument);
     const Tensor tensor =
         may_copy ? without_gil([&] { return asarray(view, device); }) : borrow(view, device);

@@ -61,6 +61,13 @@ DType from_dlpack(const char* function, dl::dtype type) {
   refuse(function, ": no dtype has DLPack's type code ", type.code, " with ", type.bits, " bits");
 }
 
+/// Whether it is a GPU's pinned or managed memory, which the host reads as its own.
+bool is_mapped(dl::device device) {
+  using namespace nb::device;
+  return device.device_type == cuda_host::value || device.device_type == rocm_host::value ||
+         device.device_type == cuda_managed::value;
+}
+
 template <class Managed>
 void delete_managed(void* pointer) noexcept {
   auto* managed = static_cast<Managed*>(pointer);
@@ -76,7 +83,7 @@ HostView consume(const char* function, nb::handle capsule, int device_type) {
       refuse(function, ": cannot read DLPack version ", managed->major);
   }
   const dl::dltensor& tensor = managed->tensor;
-  if (tensor.device.device_type != device_type) {
+  if (tensor.device.device_type != device_type && !(device_type == host_device && is_mapped(tensor.device))) {
     refuse(function, ": cannot read the memory of DLPack device type ", tensor.device.device_type);
   }
   const auto rank = static_cast<std::size_t>(tensor.ndim);
@@ -165,7 +172,8 @@ nb::object export_dlpack(const Tensor& self, const Argument& stream, const std::
   const Shape place = device.value_or(own_place);
   const bool on_host = place == Shape{host_device, 0};
   if (!on_host && place != own_place) refuse("__dlpack__: cannot export to the device ", place);
-  if (place != own_place && copy == false) refuse("__dlpack__: the host needs a copy, and copy=False");
+  const bool downloads = on_host && !shares_host_memory(self.device());
+  if (downloads && copy == false) refuse("__dlpack__: the host needs a copy, and copy=False");
   if (on_host && !stream.object.is_none())
     detail::fail(ErrorKind::value, "__dlpack__: host memory takes no stream");
   const std::optional<NativeStream> reader = on_host ? std::nullopt : reader_of(stream);
@@ -173,8 +181,8 @@ nb::object export_dlpack(const Tensor& self, const Argument& stream, const std::
     return on_host ? without_gil(&Tensor::host_view, x) : without_gil(device_view, x, reader).elements;
   };
   HostView view;
-  if (copy != true) view = view_of(self);
-  const bool copied = copy == true || !can_share(view, copy == false);
+  if (copy != true && !downloads) view = view_of(self);
+  const bool copied = copy == true || downloads || !can_share(view, copy == false);
   if (copied) {
     if (copy == false) refuse("__dlpack__: a reversed or unaligned tensor needs a copy, and copy=False");
     view = on_host ? copy_to_host(self) : view_of(copy_on_gpu(self));
@@ -222,6 +230,9 @@ Tensor import_dlpack(const Argument& x, MaybeDevice device, std::optional<bool> 
   if (find_tensor(x.object) != nullptr) return to_tensor(x, {}, device, copy);
   const std::optional<Device> gpu = gpu_of(x.object);
   if (!gpu) {
+    if (const Device place = device ? *device : Device(); copy == false && !shares_host_memory(place)) {
+      refuse("from_dlpack: ", place, " needs a copy, and copy=False");
+    }
     const HostView view = view_dlpack(x);
     return copy == true ? asarray(view, device) : borrow(view, device);
   }

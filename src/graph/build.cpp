@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "frit/detail/precise_float.hpp"
 #include "graph/custom.hpp"
-#include "graph/precise_float.hpp"
 
 namespace frit::graph {
 namespace {
@@ -29,7 +29,7 @@ void add_input(Node& node, const Value& value) {
 
 // Arithmetic among host numbers gives a host number.
 bool stays_weak(const Node& node) {
-  return node.dtype() == precise_float(node.device) && node.operation.op != ScalarOp::cast &&
+  return node.dtype() == detail::precise_float(node.device) && node.operation.op != ScalarOp::cast &&
          std::ranges::all_of(node.inputs, [](const Node* input) {
            const Primitive primitive = input->operation.primitive;
            return input->weak || primitive == Primitive::scalar || primitive == Primitive::literal;

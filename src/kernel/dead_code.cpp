@@ -7,6 +7,13 @@ namespace {
 
 constexpr Id none = -1;
 
+/// The private array that `pointer` is known to point into.
+Id array_under(const Kernel& kernel, Id pointer) {
+  while (kernel.instructions[pointer].opcode == Opcode::advance)
+    pointer = kernel.instructions[pointer].operands[0];
+  return kernel.instructions[pointer].opcode == Opcode::array ? pointer : none;
+}
+
 /// For each instruction, whether anything outside the kernel could notice its absence.
 std::vector<bool> find_live(const Kernel& kernel) {
   const auto count = static_cast<Id>(kernel.instructions.size());
@@ -19,7 +26,7 @@ std::vector<bool> find_live(const Kernel& kernel) {
   };
 
   std::vector<Id> parents(count, none);
-  // Chains each variable to its writes, which matter only if it does.
+  // Chains each variable or private array to its writes, which matter only if it does.
   std::vector<Id> next_write(count, none);
   for (Id id = 0; id < count; ++id) {
     const Instruction& instruction = kernel.instructions[id];
@@ -29,6 +36,11 @@ std::vector<bool> find_live(const Kernel& kernel) {
     }
     const Opcode opcode = instruction.opcode;
     if (opcode == Opcode::write) next_write[id] = std::exchange(next_write[instruction.operands[0]], id);
+    if (const Id array = opcode == Opcode::store ? array_under(kernel, instruction.operands[0]) : none;
+        array != none) {
+      next_write[id] = std::exchange(next_write[array], id);
+      continue;
+    }
     if (!facts(opcode).has_value && opcode != Opcode::write && opcode != Opcode::branch) mark(id);
     if (opcode == Opcode::atomic) mark(id);
   }

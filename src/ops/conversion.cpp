@@ -1,4 +1,4 @@
-#include "graph/precise_float.hpp"
+#include "frit/detail/precise_float.hpp"
 #include "ops/support.hpp"
 
 namespace frit {
@@ -91,7 +91,7 @@ DType common_type(Name name, std::initializer_list<const Operand*> operands) {
   // A number that was passed to a compiled function promotes as it would have, and computes as the host does.
   if (has_weak) {
     const Device device = device_of(name, operands);
-    dtype = has_strong ? float_type(dtype, device) : graph::precise_float(device);
+    dtype = has_strong ? float_type(dtype, device) : detail::precise_float(device);
   }
   for (const Operand* operand : operands) {
     if (!operand->is_tensor() && outranks(operand->scalar(), dtype)) {

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "graph/precise_float.hpp"
+#include "frit/detail/precise_float.hpp"
 #include "ops/support.hpp"
 
 namespace frit {
@@ -136,7 +136,7 @@ Tensor arange(const Scalar& start, const Scalar& stop, const Scalar& step, std::
   if (!(count < 0x1p62)) fail_count(start, stop, step);
   const auto size = static_cast<std::int64_t>(std::max(count, 0.0));
   check_shape("arange", {size});
-  return astype(astype(iota(place, size), graph::precise_float(place)) * step + start,
+  return astype(astype(iota(place, size), detail::precise_float(place)) * step + start,
                 dtype.value_or(place.defaults().floating));
 }
 
@@ -150,7 +150,7 @@ Tensor linspace(const Scalar& start, const Scalar& stop, std::int64_t count, con
     // The width of the whole range may overflow where that of its halves does not.
     const double scale = std::isinf(to - from) ? 2 : 1;
     const double step = (to / scale - from / scale) / intervals;
-    const Tensor values = (astype(position, graph::precise_float(device)) * step + from / scale) * scale;
+    const Tensor values = (astype(position, detail::precise_float(device)) * step + from / scale) * scale;
     return where(position == 0_lit, from,
                  options.endpoint ? where(position == count - 1, to, values) : values);
   };

@@ -80,8 +80,6 @@ HostBuffer download(const Tensor& x) {
   return buffer;
 }
 
-bool in_host_memory(Device device) { return device.backend().shares_host_memory(); }
-
 device::Exchange& exchange_of(Name name, Device device) {
   auto* exchange = dynamic_cast<device::Exchange*>(&device.backend());
   if (exchange == nullptr)
@@ -106,6 +104,8 @@ Tensor borrow_on(Device place, const HostView& view, const Strides& strides, con
 
 }  // namespace
 
+bool shares_host_memory(Device device) { return device.backend().shares_host_memory(); }
+
 void detail::expect_dtype(DType expected, DType actual) {
   if (expected != actual) fail(ErrorKind::type, "unexpected dtype, expected ", expected, ", got ", actual);
 }
@@ -125,7 +125,7 @@ Tensor::Tensor(HostBuffer buffer, std::optional<Device> device) {
   const Device place = device ? *device : Device();
   check_can_store("asarray", place, buffer.dtype());
   std::shared_ptr<graph::Buffer> memory = buffer.buffer_;
-  if (!in_host_memory(place)) {
+  if (!shares_host_memory(place)) {
     memory = place.backend().allocate(buffer.bytes().size());
     place.backend().upload(*memory, buffer.bytes());
   }
@@ -140,7 +140,7 @@ Tensor asarray(const HostView& view, std::optional<Device> device) {
 Tensor borrow(const HostView& view, std::optional<Device> device) {
   const Device place = device ? *device : Device();
   const Strides strides = checked_strides("borrow", view);
-  if (!in_host_memory(place) || element_count(view.shape) == 0) return asarray(view, place);
+  if (!shares_host_memory(place) || element_count(view.shape) == 0) return asarray(view, place);
   return borrow_on(place, view, strides, device::borrow_host);
 }
 
@@ -176,7 +176,7 @@ Tensor borrow(const DeviceView& view) {
 }
 
 HostView ops::read_on_host(const Tensor& x) {
-  if (!in_host_memory(x.device())) {
+  if (!shares_host_memory(x.device())) {
     const auto copy = std::make_shared<HostBuffer>(download(x));
     return {copy->bytes().data(), x.dtype(), x.shape(), row_major_strides(x.shape()), copy};
   }
@@ -189,12 +189,12 @@ HostView ops::read_on_host(const Tensor& x) {
 
 HostView Tensor::host_view() const {
   HostView view = read_on_host(*this);
-  if (in_host_memory(device())) value()->storage.buffer->mark_exported();
+  if (shares_host_memory(device())) value()->storage.buffer->mark_exported();
   return view;
 }
 
 HostBuffer Tensor::to_host() const {
-  return in_host_memory(device()) ? copy_of("to_host", read_on_host(*this)) : download(*this);
+  return shares_host_memory(device()) ? copy_of("to_host", read_on_host(*this)) : download(*this);
 }
 
 Scalar Tensor::item() const {
@@ -206,7 +206,7 @@ Tensor Tensor::to(Device target) const {
   if (target == device()) return *this;
   check_can_store("to", target, dtype());
   Tensor moved;
-  if (in_host_memory(device()) && in_host_memory(target)) {
+  if (shares_host_memory(device()) && shares_host_memory(target)) {
     const graph::Storage& storage = runtime::read(value());
     device().backend().synchronize();
     moved = Tensor(graph::stored(target, dtype(), shape(), storage));

@@ -2,6 +2,7 @@
 #include <thread>
 #include <unordered_set>
 
+#include "device/library_product.hpp"
 #include "frit/detail/message.hpp"
 #include "lower/lower.hpp"
 #include "runtime/evaluate.hpp"
@@ -67,6 +68,7 @@ std::string explain(std::span<const graph::Value> values, std::string_view langu
                              "  tasks: ", launch.tasks, '\n');
         if (!is_summary && seen.insert(signature(stage.fusion.form) + launch.variant).second) {
           kernels.push_back(launch.emit(stage.fusion.form));
+          if (device::library_product::dtype_of(kernels.back())) kernels.pop_back();  // It has no source.
         }
       }
     }

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <limits>
 
+#include "frit/detail/precise_float.hpp"
 #include "frit/ops.hpp"
-#include "graph/precise_float.hpp"
 #include "train/rules.hpp"
 
 namespace frit {
@@ -71,7 +71,7 @@ const optim::Group* group_of(const optim::Options& options, const std::string& p
 
 Tensor learning_rate(double lr) {
   check_setting("lr", lr);
-  return asarray(lr, graph::precise_float(Device()));
+  return asarray(lr, detail::precise_float(Device()));
 }
 
 NamedState first_state(const UpdateRule& rule, const optim::Options& options, double lr) {
@@ -114,7 +114,7 @@ NamedState take_step(const UpdateRule& rule, const optim::Options& options, cons
   if (gradients.empty()) return {};
   NamedState state = old_state;  // So that an error changes nothing.
   const Device device = gradients.begin()->second.device();
-  const DType precise = graph::precise_float(device);
+  const DType precise = detail::precise_float(device);
   if (precise != float64) state.at("lr") = astype(state.at("lr"), precise);
   for (auto& [name, tensor] : state) tensor = tensor.to(device);
   NamedState updated;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "frit/detail/precise_float.hpp"
 #include "graph/build.hpp"
-#include "graph/precise_float.hpp"
 #include "runtime/evaluate.hpp"
 #include "runtime/lru_cache.hpp"
 #include "transform/replay.hpp"
@@ -65,7 +65,7 @@ FlatOutputs TraceCache::call(std::string key, std::span<const Tensor> inputs,
 }
 
 Tensor runtime_number(double number, Device device) {
-  const DType dtype = graph::precise_float(device);
+  const DType dtype = detail::precise_float(device);
   Value value = graph::scalar(device, dtype,
                               dtype == float64 ? std::bit_cast<std::uint64_t>(number)
                                                : std::bit_cast<std::uint32_t>(static_cast<float>(number)));

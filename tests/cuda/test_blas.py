@@ -49,6 +49,13 @@ def test_an_epilogue_or_unaligned_lines_keep_frit_s_own_kernel(tmp_path):
     assert calls("cublasLtMatmul") == before
 
 
+def test_explain_leaves_out_a_call_that_has_no_source(tmp_path):
+    x, _, name = operand((16, 16), "f32", transposed=False)
+    save(tmp_path, f"matmul f32 of {name} {name}")
+    frit.eval(x)
+    assert frit.explain(x @ x, x + 1, target="cuda").count("__global__") == 1
+
+
 def test_a_plan_with_library_calls_runs_again_on_new_data(tmp_path):
     x, values, name = operand((16, 16), "f64", transposed=False)
     save(tmp_path, f"matmul f64 of {name} {name}")

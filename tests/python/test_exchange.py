@@ -123,6 +123,18 @@ def test_a_capsule_that_nobody_takes_frees_its_memory():
     assert frit.stats()["bytes_live"] == before
 
 
+@pytest.mark.unsampled
+def test_a_device_with_memory_of_its_own_refuses_to_share_the_host_s(device):
+    if str(device) in ("cpu", "reference"):
+        pytest.skip("it computes in the host's memory")
+    with pytest.raises(BufferError, match="needs a copy"):
+        frit.from_dlpack(np.ones(3, np.float32), copy=False)
+    with pytest.raises(ValueError, match="needs a copy"):
+        frit.asarray(np.ones(3, np.float32), copy=False)
+    with pytest.raises(BufferError, match="needs a copy"):
+        frit.asarray([1.0]).__dlpack__(dl_device=(1, 0), copy=False)
+
+
 def test_dlpack_refuses_what_it_cannot_honour(host_memory):
     with pytest.raises(BufferError, match="copy=False"):
         frit.asarray([1, 2, 3])[::-1].__dlpack__(copy=False)

@@ -65,10 +65,7 @@ def test_doubles_round_at_every_size(name):
         pytest.skip("it has no f64")
     x = np.array([0, 0.5, 1.5, 2.5, 2**24 + 0.5, 2**31 + 1.5, 2**51 + 0.5, 2**52 + 1, 1e300, np.inf])
     x = np.concatenate([x, -x])
-    assert (
-        np.asarray(getattr(frit, name)(frit.asarray(x))).tobytes()
-        == getattr(np, name)(x).tobytes()
-    )
+    assert np.asarray(getattr(frit, name)(frit.asarray(x))).tobytes() == getattr(np, name)(x).tobytes()
 
 
 def test_drivers_folding_changes_no_result():

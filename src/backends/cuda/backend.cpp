@@ -7,7 +7,7 @@
 #include "backends/cuda/memory.hpp"
 #include "backends/cuda/replay.hpp"
 #include "device/exchange.hpp"
-#include "lower/gpu/library_product.hpp"
+#include "device/library_product.hpp"
 #include "shader/cuda.hpp"
 
 namespace frit::cuda {
@@ -89,7 +89,7 @@ class CudaBackend final : public device::KernelBackend, public device::Exchange 
     const Context& context = session().context;
     return device::compile_each(
         kernels, [&](const kernel::Kernel& kernel) -> std::shared_ptr<const device::CompiledKernel> {
-          if (const auto dtype = lower::gpu::library_product::dtype_of(kernel))
+          if (const auto dtype = device::library_product::dtype_of(kernel))
             return std::make_shared<BlasCode>(*dtype);
           const std::string source = shader::print(shader::cuda_dialect(), {&kernel, 1});
           return std::make_shared<Code>(context, kernel,

@@ -6,12 +6,12 @@
 #include <mutex>
 
 #include "backends/cuda/memory.hpp"
-#include "lower/gpu/library_product.hpp"
+#include "device/library_product.hpp"
 
 namespace frit::cuda {
 namespace {
 
-namespace product = lower::gpu::library_product;
+namespace product = device::library_product;
 
 // Of the attributes of a product, a layout and a preference; and `CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE`.
 constexpr int transposes_first = 3, transposes_second = 4;

@@ -248,8 +248,8 @@ Lowering lower_attention(const Fusion& fusion, const Target& target, int threads
       task_count(heads * q.extent(2) * k.extent(2) * (q.extent(3) + v.extent(3)), threads);
   const std::int64_t key_block = choose(fusion, "keys", v.extent(3) > 128 ? 192 : 96, {72, 96, 144, 192});
   const std::int64_t most_queries = choose(fusion, "queries", 256, {64, 128, 512});
-  const std::int64_t balanced =
-      std::min(ceil_divide(wanted, heads), std::max(ceil_divide(threads, heads), q.extent(2) / 128));
+  const std::int64_t balanced = std::min(
+      ceil_divide(wanted, heads), std::max(ceil_divide(std::int64_t{4} * threads, heads), q.extent(2) / 128));
   const std::int64_t blocks = std::max(ceil_divide(q.extent(2), most_queries), balanced);
   const std::int64_t block = variant.single ? 1 : round_up(ceil_divide(q.extent(2), blocks), width);
   const std::int64_t bytes =

@@ -2,27 +2,14 @@
 
 #include <algorithm>
 
+#include "device/library_product.hpp"
 #include "lower/choices.hpp"
-#include "lower/gpu/library_product.hpp"
 #include "lower/gpu/templates/matmul.hpp"
 
-namespace frit::lower::gpu {
+namespace frit::lower::gpu::templates {
 namespace {
 
-constexpr std::string_view name_prefix = "library_matmul_";
-
-}  // namespace
-
-std::optional<DType> library_product::dtype_of(const kernel::Kernel& kernel) {
-  if (!kernel.instructions.empty()) return std::nullopt;
-  for (const DType dtype : DType::all()) {
-    if (kernel.name == detail::text(name_prefix, dtype)) return dtype;
-  }
-  return std::nullopt;
-}
-
-namespace templates {
-namespace {
+namespace library_product = device::library_product;
 
 // Whether the fusion only stores the product, in row-major order and in aligned rows.
 bool is_plain(const Matmul& matmul) {
@@ -67,16 +54,17 @@ std::optional<Lines> lines_of(const Strided& operand) {
 bool plan_library_matmul(Matmul& matmul) {
   const Fusion& fusion = matmul.fusion;
   const DType dtype = fusion.form.heavy->dtype;
+  constexpr std::int64_t most_batches = 65535;  // The library's kernels give them one axis of a grid.
   if (matmul.target.has_matmul_library == nullptr || !dtype.is_float() || dtype.size_in_bytes() < 2 ||
       matmul.a.dtype != dtype || matmul.b.dtype != dtype || !is_plain(matmul) ||
-      fusion.parallel_points() >= 1 << 30)
+      fusion.parallel_points() >= 1 << 30 || matmul.batches() > most_batches)
     return false;
   const std::optional<Lines> a = lines_of(matmul.a);
   const std::optional<Lines> b = lines_of(matmul.b);
   // The library is large, so it is looked for only once it is wanted.
   if (!a || !b || choose(fusion, "library", 0, {1}) == 0 || !matmul.target.has_matmul_library()) return false;
 
-  kernel::Kernel call{.name = detail::text(name_prefix, dtype), .workgroup_size = 1, .blocks = {{}}};
+  kernel::Kernel call{.name = library_product::kernel_name(dtype), .workgroup_size = 1, .blocks = {{}}};
   KernelLaunch launch{detail::text("library ", matmul.a.buffer, ' ', matmul.b.buffer)};
   const auto add = [&](int buffer, std::initializer_list<std::int64_t> numbers) {
     call.parameters.push_back({kernel::ParameterKind::buffer, buffer, {kernel::memory_type(dtype), 1, true}});
@@ -98,5 +86,4 @@ bool plan_library_matmul(Matmul& matmul) {
   return true;
 }
 
-}  // namespace templates
-}  // namespace frit::lower::gpu
+}  // namespace frit::lower::gpu::templates

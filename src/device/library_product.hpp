@@ -6,7 +6,7 @@
 
 /// A matmul that the back end hands to its vendor's library. It travels as a kernel with no instructions,
 /// whose parameters are those of `Parameter`, in order.
-namespace frit::lower::gpu::library_product {
+namespace frit::device::library_product {
 
 /// Each matrix is its buffer and then its numbers, which count elements. The result is row-major.
 enum Parameter : std::uint8_t {
@@ -33,7 +33,8 @@ enum Parameter : std::uint8_t {
 inline constexpr int alignment = 16;
 inline constexpr std::int64_t workspace_bytes = 32 << 20;
 
+std::string kernel_name(DType dtype);
 /// The dtype of all three matrices, if `kernel` is such a product.
 std::optional<DType> dtype_of(const kernel::Kernel& kernel);
 
-}  // namespace frit::lower::gpu::library_product
+}  // namespace frit::device::library_product
