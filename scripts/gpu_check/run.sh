@@ -12,10 +12,11 @@ step_build() {
     cmake --build build | tail -n 20
 }
 
-# What is left out needs the network or the program.
+# What is left out needs the network, the program or the cpu back end.
 step_tests() {
   local status=0
-  "$python" -m pytest -n "$(nproc)" --tb=short --devices cuda -k "not distilgpt2 and not openai and not greedy" "$@" || status=1
+  "$python" -m pytest -n "$(nproc)" --tb=short --devices cuda --ignore tests/python/test_tuning.py \
+    -k "not distilgpt2 and not openai and not greedy" "$@" || status=1
   "$python" -m pytest -n "$(nproc)" --tb=short tests/python/test_cuda_templates.py "$@" || status=1
   return $status
 }

@@ -17,16 +17,6 @@ from nvrtc import compile_source
 SAMPLED = {"vulkan": 12, "webgpu": 16, "opencl": 32}
 
 
-def pytest_addoption(parser):
-    parser.addoption(
-        "--conformance-full", action="store_true", help="run every conformance case, not a sample"
-    )
-    parser.addoption("--conformance-seed", type=int, default=0, help="choose another sample and other values")
-    parser.addoption("--devices", help="run all the tests of these devices, and no others")
-    parser.addoption("--one-in", type=int, default=1, help="with --devices, run one in so many tests")
-    parser.addoption("--nvrtc", action="store_true", help="also compile all that tests evaluate, as CUDA")
-
-
 def pytest_configure(config):
     config.addinivalue_line("markers", "unsampled: runs on every device, even one whose tests are sampled")
 
