@@ -52,11 +52,14 @@ class TinyBuffer final : private InlineBytes<Capacity>, public CountedBuffer {
 
 class PooledBuffer final : public CountedBuffer {
  public:
-  explicit PooledBuffer(std::size_t bytes) : CountedBuffer(take_block(bytes), bytes) {}
+  PooledBuffer(std::size_t bytes, std::size_t room) : CountedBuffer(take_block(room), bytes), room_(room) {}
   ~PooledBuffer() override {
     const std::lock_guard lock(fork_safe_mutex<BlockPool>());
-    pool().give_back(address(), size());
+    pool().give_back(address(), room_);
   }
+
+ private:
+  std::size_t room_;
 };
 
 class BorrowedBuffer final : public Buffer {
@@ -70,12 +73,14 @@ class BorrowedBuffer final : public Buffer {
 
 }  // namespace
 
-std::shared_ptr<Buffer> allocate_host(std::size_t bytes) {
+std::shared_ptr<Buffer> allocate_host(std::size_t bytes) { return allocate_host(bytes, bytes); }
+
+std::shared_ptr<Buffer> allocate_host(std::size_t bytes, std::size_t room) {
   try {
     if (bytes <= 64) return std::make_shared<TinyBuffer<64>>(bytes);
     if (bytes <= 256) return std::make_shared<TinyBuffer<256>>(bytes);
     if (bytes <= 768) return std::make_shared<TinyBuffer<768>>(bytes);
-    return std::make_shared<PooledBuffer>(bytes);
+    return std::make_shared<PooledBuffer>(bytes, room);
   } catch (const std::bad_alloc&) {
     detail::fail(ErrorKind::memory, "out of memory: the system refused ", bytes, " bytes");
   }

@@ -18,7 +18,9 @@ TEST_P(Operations, GiveHostNumbersTheTensorsType) {
   EXPECT_EQ((bytes + 1).dtype(), uint8);
   EXPECT_EQ((bytes * 0.5).dtype(), float32);
   EXPECT_EQ((ones({1}, float16) * 0.5).dtype(), float16);
-  EXPECT_EQ((ones({1}, float64) * std::complex(0.0F, 1.0F)).dtype(), complex128);
+  if (Device().supports(float64)) {
+    EXPECT_EQ((ones({1}, float64) * std::complex(0.0F, 1.0F)).dtype(), complex128);
+  }
   EXPECT_EQ((bytes + asarray(1)).dtype(), int64);
   EXPECT_THAT([&] { bytes + 300; }, fails("add: 300 does not fit u8"));
   EXPECT_THAT([] { add(1, 2); }, fails("add: at least one operand must be a tensor"));
@@ -76,7 +78,9 @@ TEST_P(Operations, UpdateASliceAtARunTimeOffset) {
 TEST_P(Operations, ReportABadIndexWhenItsResultIsRead) {
   const Tensor x = counting({4});
   const Tensor bad = take(x, asarray<int>({0, 16}) + 1) + 1;
-  EXPECT_THAT([&] { take(x, asarray<int>({0, 17})); }, fails("take: index 17"));
+  if (shares_host_memory(x.device())) {
+    EXPECT_THAT([&] { take(x, asarray<int>({0, 17})); }, fails("take: index 17"));
+  }
   EXPECT_THAT([&] { values(bad); }, fails("17"));
   EXPECT_THROW(values(take(x, asarray<std::uint64_t>({~0ULL}))), Error);
   EXPECT_THAT(values(take(x, asarray<int>({-1, 0}))), are({3, 0}));
@@ -115,7 +119,7 @@ TEST_P(Operations, CastBitsBetweenSizes) {
   const Tensor bytes = bitcast(asarray<float>({1}), uint8);
   EXPECT_THAT(values(bytes), are({0, 0, 0x80, 0x3F}));
   EXPECT_THAT(values(bitcast(bytes, bfloat16)), are({0, 1}));
-  EXPECT_THAT([&] { bitcast(bytes, float64); }, fails("not a whole number of f64"));
+  EXPECT_THAT([&] { bitcast(bytes, int64); }, fails("not a whole number of i64"));
 }
 
 TEST_P(Operations, MultiplyIntegerMatricesIntoAWiderType) {
@@ -153,6 +157,7 @@ TEST_P(Random, SamplesFollowTheirDistributions) {
     EXPECT_NEAR(mean(hits).item<float>(), p, 4 * std::sqrt(p * (1 - p) / count));
   };
   for (const DType type : {float32, float64}) {
+    if (!Device().supports(type)) continue;
     const Tensor normal = random::normal({count}, 3, 2, {.dtype = type, .key = key});
     for (const double z : {-2.0, 0.0, 1.0})
       expect_share(normal < 3 + 2 * z, std::erfc(-z / std::sqrt(2.0)) / 2);

@@ -51,7 +51,7 @@ TEST_P(Tensors, BorrowUnalignedMemoryBackwardsAndNeverWriteIt) {
   std::memcpy(bytes->data() + 1, numbers.data(), sizeof numbers);
   Tensor x =
       borrow({.data = bytes->data() + 9, .dtype = float32, .shape = {3}, .strides = {-1}, .owner = bytes});
-  EXPECT_EQ(x.host_view().data, bytes->data() + 9);
+  EXPECT_EQ(x.host_view().data == bytes->data() + 9, shares_host_memory(x.device()));
   x += 1;
   EXPECT_THAT(values(x), are({4, 3, 2}));
   EXPECT_THAT(asarray(HostView{.data = bytes->data() + 1, .dtype = float32, .shape = {3}}).to_vector<float>(),
@@ -93,7 +93,9 @@ TEST_P(Tensors, AssignmentRebindsOneHandle) {
 TEST_P(Tensors, PrintLikeNumPy) {
   EXPECT_EQ(to_string(asarray<float>({{0.1F, -2}, {30, 4.25F}})), "[[ 0.1  -2.  ]\n [30.    4.25]]");
   EXPECT_EQ(to_string(arange(2000)), "[   0    1    2 ... 1997 1998 1999]");
-  EXPECT_EQ(to_string(asarray<double>({1e-5, 1.5})), "[1.0e-05 1.5e+00]");
+  if (Device().supports(float64)) {
+    EXPECT_EQ(to_string(asarray<double>({1e-5, 1.5})), "[1.0e-05 1.5e+00]");
+  }
   EXPECT_EQ(repr(asarray<bool>({true, false})), "Tensor([ True, False], dtype=bool)");
 }
 

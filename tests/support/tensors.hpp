@@ -30,7 +30,9 @@ class OnEachDevice : public testing::TestWithParam<std::string> {
 // NOLINTEND(bugprone-macro-parentheses)
 
 /// The elements of a real tensor.
-inline std::vector<double> values(const Tensor& x) { return astype(x, float64).to_vector<double>(); }
+inline std::vector<double> values(const Tensor& x) {
+  return astype(x.device().supports(float64) ? x : x.to("reference"), float64).to_vector<double>();
+}
 
 /// Matches `values` to within `tolerance`, and NaN to NaN.
 inline auto are(const std::vector<double>& expected, double tolerance = 0) {

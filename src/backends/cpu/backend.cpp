@@ -53,9 +53,9 @@ class Workspace {
     scratch_stride_ = (scratch_stride_ + device::cache_line - 1) / device::cache_line * device::cache_line;
     // Only within a huge page does a packed block spread evenly over the second-level cache's sets.
     constexpr std::size_t huge_page = 2 << 20;
-    std::size_t bytes = scratch_stride_ * scratch_threads;
-    if (bytes > huge_page / 8) bytes = (bytes + huge_page - 1) / huge_page * huge_page;
-    if (bytes > little_scratch_.size()) scratch_ = device::allocate_host(bytes);
+    const std::size_t bytes = scratch_stride_ * scratch_threads;
+    const std::size_t room = bytes > huge_page / 8 ? (bytes + huge_page - 1) / huge_page * huge_page : bytes;
+    if (bytes > little_scratch_.size()) scratch_ = device::allocate_host(bytes, room);
   }
 
   void run(const Launch& launch, const Bindings& bindings, int threads) {
