@@ -7,7 +7,7 @@ namespace frit::cli {
 
 void convert(const ConvertArguments& arguments) {
   ProgressBar bar;
-  ConvertOptions options{.hub = arguments.hub};
+  ConvertOptions options{.max_shard_bytes = arguments.max_shard_bytes, .hub = arguments.hub};
   if (arguments.dtype) options.dtype = dtype(*arguments.dtype);
   if (!arguments.quiet)
     options.hub.on_progress = [&](const hub::Progress& progress) { bar.update(progress); };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -11,6 +12,7 @@ struct ConvertArguments {
   std::string input;
   std::string output;
   std::optional<std::string> dtype;
+  std::optional<std::int64_t> max_shard_bytes;
   hub::Options hub;
   bool quiet = false;
 };

@@ -34,7 +34,7 @@ void inspect(const InspectArguments& arguments) {
   std::uint64_t elements = 0, bytes = 0;
   for (const TensorInfo& tensor : info.tensors) {
     name_width = std::max(name_width, std::min(tensor.name.size(), max_value_size));
-    dtype_width = std::max(dtype_width, tensor.dtype.name().size());
+    dtype_width = std::max(dtype_width, std::min(tensor.dtype_name.size(), max_value_size));
     elements += static_cast<std::uint64_t>(element_count(tensor.shape));
     bytes += static_cast<std::uint64_t>(tensor.bytes);
   }
@@ -46,7 +46,7 @@ void inspect(const InspectArguments& arguments) {
   if (!info.tensors.empty()) std::cout << '\n' << std::left;
   for (const TensorInfo& tensor : info.tensors) {
     std::cout << std::setw(static_cast<int>(name_width)) << on_one_line(tensor.name) << "  "
-              << std::setw(static_cast<int>(dtype_width)) << tensor.dtype.name() << "  "
+              << std::setw(static_cast<int>(dtype_width)) << on_one_line(tensor.dtype_name) << "  "
               << to_string(tensor.shape) << '\n';
   }
 }

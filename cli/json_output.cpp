@@ -37,9 +37,9 @@ void print_json(const models::Generation& generation) {
 
 void print_json(const FileInfo& info) {
   Json tensors = Json::array();
-  for (const auto& [name, dtype, shape, bytes] : info.tensors) {
+  for (const auto& [name, dtype, shape, bytes, dtype_name] : info.tensors) {
     tensors.push_back({{"name", name},
-                       {"dtype", dtype.name()},
+                       {"dtype", dtype_name},
                        {"shape", std::vector(shape.begin(), shape.end())},
                        {"bytes", bytes}});
   }

@@ -136,6 +136,8 @@ void add_convert(CLI::App& program, frit::cli::ConvertArguments& arguments) {
       ->required();
   command.add_option("--dtype", arguments.dtype,
                      "f32, f16, bf16, or a scheme such as q4_0 (default: as stored)");
+  command.add_option("--max-shard-bytes", arguments.max_shard_bytes,
+                     "The most bytes of tensors in a shard, for an index or a folder");
   command.add_option("--revision", arguments.hub.revision, "As for 'frit generate'");
   command.add_flag("--refresh", arguments.hub.refresh, "As for 'frit generate'");
   command.add_flag("-q,--quiet", arguments.quiet, "Print no progress");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -12,6 +13,8 @@ namespace frit {
 struct ConvertOptions {
   /// What float tensors become; by default they stay as they are. A quantized dtype applies to matrices.
   std::optional<DType> dtype = {};
+  /// As in `SaveOptions`, for an index. With it a folder gets shards too, and not one file of weights.
+  std::optional<std::int64_t> max_shard_bytes = {};
   hub::Options hub = {};  ///< How a model that is given by name is fetched.
 };
 

@@ -23,9 +23,10 @@ Tensor load_tensor(const std::string& path, std::optional<Device> device = {});
 /// What a file says of one of its tensors.
 struct TensorInfo {
   std::string name;
-  DType dtype;
+  std::optional<DType> dtype;  ///< None if frit lacks it, and so cannot load the file.
   Shape shape;
-  std::int64_t bytes = 0;  ///< Of its elements, uncompressed.
+  std::int64_t bytes = 0;       ///< Of its elements, uncompressed.
+  std::string dtype_name = {};  ///< frit's name for the dtype, or else the format's, such as `IQ4_NL`.
 };
 
 /// What a file of tensors holds.
@@ -35,7 +36,7 @@ struct FileInfo {
   std::map<std::string, std::string> metadata = {};  ///< As text, with long lists cut short.
 };
 
-/// Describes any file that `load` takes, without reading its tensors' data.
+/// Describes a file in any format that `load` takes, without reading its tensors' data.
 FileInfo inspect(const std::string& path);
 
 /// How `save` writes.

@@ -148,15 +148,16 @@ nb::object inspect_file(const Argument& path) {
   const FileInfo info = without_gil(inspect, read_path(path));
   nb::list tensors;
   for (const TensorInfo& tensor : info.tensors)
-    tensors.append(tensor_info_record(to_python(tensor.name), to_python(tensor.dtype),
-                                      to_python(tensor.shape), tensor.bytes));
+    tensors.append(tensor_info_record(to_python(tensor.name),
+                                      tensor.dtype ? to_python(*tensor.dtype) : nb::none(),
+                                      to_python(tensor.shape), tensor.bytes, to_python(tensor.dtype_name)));
   nb::dict metadata;
   for (const auto& [key, value] : info.metadata) metadata[to_python(key)] = to_python(value);
   return file_info_record(to_python(info.format), tensors, metadata);
 }
 
 void bind_files(nb::module_& module) {
-  tensor_info_record = define_record(module, "TensorInfo", "name dtype shape bytes");
+  tensor_info_record = define_record(module, "TensorInfo", "name dtype shape bytes dtype_name");
   file_info_record = define_record(module, "FileInfo", "format tensors metadata");
   define(module, "load(path, device=None)",
          "The tensors of a safetensors, GGUF, .npz or PyTorch file or of an index of shards, by name; or the "

@@ -106,13 +106,17 @@ void bind_gguf(nb::module_& module) {
          });
   module.def(
       "_convert",
-      [](nb::handle input, nb::handle output, nb::handle dtype, const nb::kwargs& hub_options) {
-        const ConvertOptions options{get<MaybeDType>({dtype, "convert", "dtype"}),
-                                     read_hub_options(hub_options, "convert")};
+      [](nb::handle input, nb::handle output, nb::handle dtype, nb::handle max_shard_bytes,
+         const nb::kwargs& hub_options) {
+        const ConvertOptions options{
+            get<MaybeDType>({dtype, "convert", "dtype"}),
+            get<std::optional<std::int64_t>>({max_shard_bytes, "convert", "max_shard_bytes"}),
+            read_hub_options(hub_options, "convert")};
         without_gil(convert, read_path({input, "convert", "input"}), read_path({output, "convert", "output"}),
                     options);
       },
-      nb::arg("input"), nb::arg("output"), nb::arg("dtype").none(), nb::arg("hub_options"));
+      nb::arg("input"), nb::arg("output"), nb::arg("dtype").none(), nb::arg("max_shard_bytes").none(),
+      nb::arg("hub_options"));
 }
 
 }  // namespace frit::python

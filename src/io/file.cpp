@@ -7,17 +7,21 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <cerrno>
 #include <cstdio>
 #include <random>
 #include <system_error>
 
+#include "frit/detail/clean_text.hpp"
 #include "frit/detail/message.hpp"
-#include "io/utf8.hpp"
 
 namespace frit::io {
 namespace {
+
+constexpr auto page_starts =
+    std::to_array<std::string_view>({"<!doctype", "<html", "<head", "<body", "<!--", "<?xml"});
 
 std::optional<struct stat> status_of(const std::string& path) {
   struct stat status{};
@@ -67,6 +71,24 @@ void create_parent_folders(const std::string& path) {
 std::string temporary_name(const std::string& path) {
   std::random_device random;
   return detail::text(folder_of(path), ".frit-", random(), '-', random(), ".tmp");
+}
+
+void link_over(const std::string& path, const std::string& target) {
+  const std::string link = temporary_name(target);
+  if (::link(path.c_str(), link.c_str()) != 0) fail_with_errno("write", target);
+  if (std::rename(link.c_str(), target.c_str()) == 0) return;
+  const int code = errno;
+  ::unlink(link.c_str());
+  errno = code;
+  fail_with_errno("write", target);
+}
+
+void flush_folder_of(const std::string& path) {
+  // A folder may be writable but not readable, and some file systems cannot flush one.
+  const int folder = ::open((folder_of(path) + '.').c_str(), O_RDONLY | O_CLOEXEC);
+  if (folder < 0) return;
+  ::fsync(folder);
+  ::close(folder);
 }
 
 File::File(std::string path, int flags)
@@ -130,7 +152,10 @@ MappedFile::MappedFile(const std::string& path) {
                  S_ISDIR(status->st_mode) ? "a folder" : "not a regular file");
   }
   const File file(path, O_RDONLY);
-  size_ = static_cast<std::size_t>(file.size());
+  struct stat status{};
+  if (::fstat(file.descriptor(), &status) != 0) fail_with_errno("read", path);
+  identity_ = {status.st_dev, status.st_ino};
+  size_ = static_cast<std::size_t>(status.st_size);
   if (size_ == 0) return;
   address_ = ::mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
   if (address_ == MAP_FAILED) fail_with_errno("map", path);
@@ -138,6 +163,11 @@ MappedFile::MappedFile(const std::string& path) {
 
 MappedFile::~MappedFile() {
   if (size_ != 0) ::munmap(address_, size_);
+}
+
+bool MappedFile::is_at(const std::string& path) const {
+  const auto status = status_of(path);
+  return status && identity_ == decltype(identity_){status->st_dev, status->st_ino};
 }
 
 void MappedFile::release(std::string_view part) const noexcept {
@@ -148,25 +178,15 @@ void MappedFile::release(std::string_view part) const noexcept {
   if (first < last) ::madvise(static_cast<char*>(address_) + first, last - first, MADV_DONTNEED);
 }
 
-std::string_view without_byte_order_mark(std::string_view text) noexcept {
-  constexpr std::string_view mark = "\xEF\xBB\xBF";
-  if (text.starts_with(mark)) text.remove_prefix(mark.size());
-  return text;
-}
-
-std::string clean_text(std::string_view text) {
-  return tokenizer::replace_all(without_byte_order_mark(text), "\r\n", "\n");
-}
-
 void reject_placeholder(std::string_view content, const std::string& path) {
   if (content.empty()) detail::fail(ErrorKind::io, path, ": the file is empty");
-  if (content.starts_with("version https://git-lfs")) {
+  if (detail::without_byte_order_mark(content).starts_with("version https://git-lfs")) {
     detail::fail(ErrorKind::io, path, ": this is a Git LFS pointer, not the file itself; run 'git lfs pull'");
   }
   std::string start(content.substr(0, 256));
   start.erase(0, start.find_first_not_of(" \t\r\n\xEF\xBB\xBF"));
   for (char& letter : start) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  if (start.starts_with("<!doctype") || start.starts_with("<html") || start.starts_with("<?xml")) {
+  if (std::ranges::any_of(page_starts, [&](std::string_view tag) { return start.starts_with(tag); })) {
     detail::fail(ErrorKind::io, path,
                  ": this is an HTML or XML page, not the file itself; download it again");
   }

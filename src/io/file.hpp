@@ -22,6 +22,11 @@ void create_parent_folders(const std::string& path);
 /// A name beside `path` that no other thread or process uses.
 std::string temporary_name(const std::string& path);
 
+/// Gives the file `path` the second name `target`, in one step and in place of any file there.
+void link_over(const std::string& path, const std::string& target);
+/// Flushes the names in the folder of `path` to the disk, so that no later change of them gets there first.
+void flush_folder_of(const std::string& path);
+
 /// An open file, closed on destruction.
 class File {
  public:
@@ -79,17 +84,16 @@ class MappedFile {
   ~MappedFile();
 
   std::string_view bytes() const noexcept { return {static_cast<const char*>(address_), size_}; }
+  /// Whether `path` still names this file.
+  bool is_at(const std::string& path) const;
   /// Takes the whole pages of `part` out of resident memory. They come back if they are read.
   void release(std::string_view part) const noexcept;
 
  private:
   void* address_ = nullptr;
   std::size_t size_ = 0;
+  std::pair<std::uint64_t, std::uint64_t> identity_;  ///< Its device and its inode.
 };
-
-std::string_view without_byte_order_mark(std::string_view text) noexcept;
-/// `text` with no byte-order mark and with LF for each CRLF.
-std::string clean_text(std::string_view text);
 
 /// Throws if `content` is empty, a Git LFS pointer or a web page: what a failed fetch leaves in a file's
 /// place.

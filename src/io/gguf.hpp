@@ -18,11 +18,11 @@ namespace frit::io {
 inline constexpr std::string_view gguf_magic = "GGUF";
 inline constexpr int max_gguf_nesting = 16;
 
-/// One of ggml's tensor types.
+/// One of ggml's tensor types that frit has.
 struct GgufType {
   std::uint32_t number;
   std::string_view name;
-  std::optional<DType> dtype = {};              ///< None if frit lacks it.
+  DType dtype;
   std::optional<std::uint32_t> file_type = {};  ///< The `general.file_type` of a model that is mostly this.
 };
 
@@ -33,9 +33,6 @@ inline constexpr auto gguf_types = std::to_array<GgufType>({
     {2, "Q4_0", q4_0, 2}, {3, "Q4_1", q4_1, 3}, {6, "Q5_0", q5_0, 8}, {7, "Q5_1", q5_1, 9}, {8, "Q8_0", q8_0, 7},
     {12, "Q4_K", q4_k, 14}, {13, "Q5_K", q5_k, 16}, {14, "Q6_K", q6_k, 18}, {39, "MXFP4", mxfp4, 38},
     {0, "F32", DType::flex32},  // For writing alone: reading finds the first row.
-    {9, "Q8_1"}, {10, "Q2_K"}, {11, "Q3_K"}, {15, "Q8_K"}, {16, "IQ2_XXS"}, {17, "IQ2_XS"}, {18, "IQ3_XXS"},
-    {19, "IQ1_S"}, {20, "IQ4_NL"}, {21, "IQ3_S"}, {22, "IQ2_S"}, {23, "IQ4_XS"}, {29, "IQ1_M"},
-    {34, "TQ1_0"}, {35, "TQ2_0"}, {40, "NVFP4"}, {41, "Q1_0"},
 });
 // clang-format on
 

@@ -14,6 +14,35 @@ constexpr std::uint64_t max_entries = 1 << 20;  // Of the metadata, and of tenso
 constexpr std::uint32_t default_alignment = 32;
 constexpr std::uint32_t max_alignment = 1 << 24;
 
+/// One of ggml's tensor types that frit lacks, and can only list.
+struct ForeignType {
+  std::uint32_t number;
+  std::string_view name;
+  std::int64_t block_length;
+  std::int64_t block_bytes;
+};
+
+// clang-format off
+constexpr auto foreign_types = std::to_array<ForeignType>({
+    {9, "Q8_1", 32, 36},      {10, "Q2_K", 256, 84},   {11, "Q3_K", 256, 110},   {15, "Q8_K", 256, 292},
+    {16, "IQ2_XXS", 256, 66}, {17, "IQ2_XS", 256, 74}, {18, "IQ3_XXS", 256, 98}, {19, "IQ1_S", 256, 50},
+    {20, "IQ4_NL", 32, 18},   {21, "IQ3_S", 256, 110}, {22, "IQ2_S", 256, 82},   {23, "IQ4_XS", 256, 136},
+    {29, "IQ1_M", 256, 56},   {34, "TQ1_0", 256, 54},  {35, "TQ2_0", 256, 66},   {40, "NVFP4", 64, 36},
+    {41, "Q1_0", 128, 18},
+});
+// clang-format on
+
+/// As `TensorHeader::byte_count`, for a foreign dtype too.
+std::optional<std::int64_t> byte_count_of(const StoredTensor& tensor) {
+  if (!tensor.foreign_dtype) return tensor.byte_count();
+  const ForeignType& type = *std::ranges::find(foreign_types, *tensor.foreign_dtype, &ForeignType::name);
+  std::int64_t bytes = 0;
+  if (tensor.shape.empty() || tensor.shape.back() % type.block_length != 0 || !tensor.byte_count() ||
+      __builtin_mul_overflow(element_count(tensor.shape) / type.block_length, type.block_bytes, &bytes))
+    return std::nullopt;
+  return bytes;
+}
+
 /// Reads a header from its start to its end.
 class Reader {
  public:
@@ -42,7 +71,7 @@ class Reader {
     std::vector<StoredTensor> all;
     std::vector<std::uint64_t> offsets;
     while (all.size() < tensor_count_) {
-      all.push_back({tensor_header()});
+      all.push_back(tensor_header());
       offsets.push_back(read<std::uint64_t>());
       if (offsets.back() % alignment != 0 || offsets.back() > std::uint64_t{1} << 62) {
         fail(subject_, " has the offset ", offsets.back(), ", which is too large or no multiple of ",
@@ -52,10 +81,10 @@ class Reader {
     const std::uint64_t data_start = (position_ + alignment - 1) / alignment * alignment;
     for (std::size_t index = 0; index < all.size(); ++index) {
       StoredTensor& tensor = all[index];
-      const std::optional<std::int64_t> bytes = tensor.byte_count();
+      const std::optional<std::int64_t> bytes = byte_count_of(tensor);
       if (!bytes) {
-        fail(tensor.name, " is ", tensor.dtype, ' ', tensor.shape,
-             ", which is too large or does not fill its blocks");
+        fail(tensor.name, " is ", tensor.foreign_dtype.value_or(std::string(tensor.dtype.name())), ' ',
+             tensor.shape, ", which is too large or does not fill its blocks");
       }
       const std::uint64_t start = data_start + offsets[index];
       if (start + *bytes > content_.size()) fail_truncated(path_, content_.size(), start + *bytes);
@@ -134,7 +163,7 @@ class Reader {
     return count;
   }
 
-  TensorHeader tensor_header() {
+  StoredTensor tensor_header() {
     subject_ = read<std::string>();
     const auto rank = read<std::uint32_t>();
     if (rank > max_rank) fail(subject_, " has ", rank, " axes, over the limit of ", max_rank);
@@ -148,9 +177,13 @@ class Reader {
     std::ranges::reverse(shape);
     const auto number = read<std::uint32_t>();
     const auto type = std::ranges::find(gguf_types, number, &GgufType::number);
-    if (type == gguf_types.end()) fail(subject_, " has the type ", number, ", which frit does not know");
-    if (!type->dtype) fail(subject_, " is ", type->name, ", which frit does not support");
-    return {subject_, *type->dtype, shape, static_cast<int>(rank) - 1};
+    if (type != gguf_types.end()) return {{subject_, type->dtype, shape, static_cast<int>(rank) - 1}};
+    const auto foreign = std::ranges::find(foreign_types, number, &ForeignType::number);
+    if (foreign == foreign_types.end())
+      fail(subject_, " has the type ", number, ", which frit does not know");
+    StoredTensor tensor{{subject_, uint8, shape}};
+    tensor.foreign_dtype = foreign->name;
+    return tensor;
   }
 
   std::string_view content_;

@@ -69,7 +69,7 @@ std::uint32_t checked_type(const TensorHeader& tensor) {
 }  // namespace
 
 const GgufType* find_gguf_type(DType dtype) {
-  const auto found = std::ranges::find(gguf_types, std::optional(dtype), &GgufType::dtype);
+  const auto found = std::ranges::find(gguf_types, dtype, &GgufType::dtype);
   return found == gguf_types.end() ? nullptr : &*found;
 }
 

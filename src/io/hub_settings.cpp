@@ -9,6 +9,7 @@
 #include <charconv>
 #include <cstdlib>
 
+#include "frit/detail/clean_text.hpp"
 #include "frit/detail/message.hpp"
 #include "io/file.hpp"
 
@@ -47,7 +48,7 @@ std::string saved_token(const Options& options) {
   const auto named = options.home ? std::nullopt : environment({"HF_TOKEN_PATH"});
   const std::string path = named ? expanded(*named) : home(options) + "/token";
   if (!io::file_size(path) || ::access(path.c_str(), R_OK) != 0) return "";
-  return io::clean_text(io::MappedFile(path).bytes());
+  return detail::clean_text(io::MappedFile(path).bytes());
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace {
 struct ToText {
   bool is_item = false;
 
-  std::string operator()(const std::string& text) const { return tokenizer::with_replacements(text); }
+  std::string operator()(const std::string& text) const { return utf8::with_replacements(text); }
   std::string operator()(bool flag) const { return flag ? "true" : "false"; }
   std::string operator()(float number) const { return io::shortest_text(number); }
   std::string operator()(double number) const { return io::shortest_text(number); }
@@ -24,15 +24,20 @@ struct ToText {
   }
 };
 
+TensorInfo info_of(const io::StoredTensor& stored) {
+  const std::string name = utf8::with_replacements(stored.name);
+  if (stored.foreign_dtype) return {name, {}, stored.shape, std::ssize(stored.bytes), *stored.foreign_dtype};
+  return {name, stored.dtype, stored.shape, stored.byte_count().value(), std::string(stored.dtype.name())};
+}
+
 }  // namespace
 
 FileInfo inspect(const std::string& path) {
-  const io::TensorFile file(path);
-  FileInfo info{.format = std::string(file.format())};
-  for (const io::StoredTensor& stored : file.stored())
-    info.tensors.push_back({stored.name, stored.dtype, stored.shape, stored.byte_count().value()});
-  for (const auto& [key, value] : file.metadata())
-    info.metadata[tokenizer::with_replacements(key)] = std::visit(ToText(), value);
+  const io::FileContent file = io::read_tensor_file(path);
+  FileInfo info{.format = std::string(file.format)};
+  for (const io::StoredTensor& stored : file.tensors) info.tensors.push_back(info_of(stored));
+  for (const auto& [key, value] : file.metadata)
+    info.metadata[utf8::with_replacements(key)] = std::visit(ToText(), value);
   return info;
 }
 

@@ -17,18 +17,12 @@ constexpr std::uint64_t max_prefix_size = 12;
 constexpr std::uint64_t max_header_size = 1 << 16;
 constexpr std::size_t data_alignment = 64;
 
-struct DTypeCode {
-  std::string_view code;
-  DType dtype;
-};
-
 // clang-format off
-constexpr auto dtype_codes = std::to_array<DTypeCode>({
+constexpr auto dtype_codes = std::to_array<DTypeName>({
     {"b1", bool_},
     {"u1", uint8}, {"u2", uint16}, {"u4", uint32}, {"u8", uint64},
     {"i1", int8},  {"i2", int16},  {"i4", int32},  {"i8", int64},
     {"f2", float16}, {"f4", float32}, {"f8", float64}, {"c8", complex64}, {"c16", complex128},
-    {"f4", DType::flex32},  // For writing alone: reading finds the row above.
 });
 // clang-format on
 
@@ -96,12 +90,12 @@ class HeaderParser {
     if (accept("[")) detail::fail(ErrorKind::type, source_, ": it holds records, and not numbers");
     const std::string_view name = quoted();
     const std::string_view code = name.substr(name.find_first_of("<>|=") == 0 ? 1 : 0);
-    const auto found = std::ranges::find(dtype_codes, code, &DTypeCode::code);
-    if (found == dtype_codes.end()) {
-      detail::fail(ErrorKind::type, source_, ": its NumPy dtype is '", tokenizer::with_replacements(name),
-                   "'", code == "O" ? " (Python objects)" : "", ", which frit does not support");
+    const std::optional<DType> dtype = find_dtype(dtype_codes, code);
+    if (!dtype) {
+      detail::fail(ErrorKind::type, source_, ": its NumPy dtype is '", utf8::with_replacements(name), "'",
+                   code == "O" ? " (Python objects)" : "", ", which frit does not support");
     }
-    tensor.dtype = found->dtype;
+    tensor.dtype = *dtype;
     tensor.is_big_endian = name.starts_with('>');
   }
 
@@ -155,14 +149,14 @@ StoredTensor read_array(const ZipEntry& entry, std::string name, const std::stri
 
 /// All that comes before the elements.
 std::string header_for(const TensorHeader& tensor) {
-  const auto found = std::ranges::find(dtype_codes, tensor.dtype, &DTypeCode::dtype);
-  if (found == dtype_codes.end()) {
+  const auto code = find_name(dtype_codes, tensor.dtype);
+  if (!code) {
     detail::fail(ErrorKind::type, "save: ", tensor.name.empty() ? "the tensor" : tensor.name, " is ",
                  tensor.dtype, ", which NumPy's files cannot hold");
   }
   std::string sizes;
   for (const std::int64_t size : tensor.shape) sizes += detail::text(sizes.empty() ? "" : ", ", size);
-  std::string text = detail::text("{'descr': '", tensor.dtype.size_in_bytes() == 1 ? '|' : '<', found->code,
+  std::string text = detail::text("{'descr': '", tensor.dtype.size_in_bytes() == 1 ? '|' : '<', *code,
                                   "', 'fortran_order': False, 'shape': (", sizes,
                                   tensor.shape.size() == 1 ? "," : "", "), }");
   const std::string prefix = detail::text(npy_magic, little_endian(std::uint8_t{1}, std::uint8_t{0}));

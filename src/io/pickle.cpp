@@ -89,7 +89,7 @@ class Machine {
   }
 
   bool push_string(std::string_view bytes) {
-    return push({.kind = Kind::string, .text = tokenizer::with_replacements(bytes)});
+    return push({.kind = Kind::string, .text = utf8::with_replacements(bytes)});
   }
 
   bool push_bytes(std::string_view /*bytes*/) { return push({Kind::bytes}); }
@@ -194,7 +194,7 @@ class Machine {
   bool push_global(std::string_view module, std::string_view name) {
     if (module.size() + name.size() > max_global_size) reject("a global's name is too long");
     const std::string whole =
-        tokenizer::with_replacements(detail::text(module == "__builtin__" ? "builtins" : module, '.', name));
+        utf8::with_replacements(detail::text(module == "__builtin__" ? "builtins" : module, '.', name));
     check_global_(whole);
     return push({.kind = Kind::global, .text = whole});
   }

@@ -51,6 +51,9 @@ constexpr auto globals = std::to_array<Global>({
     {"torch._tensor._rebuild_from_type_v2", Role::with_attributes},
     {"torch.Tensor", Role::type}, {"torch.nn.parameter.Parameter", Role::type},
     {"collections.OrderedDict", Role::dict}, {"collections.Counter", Role::dict},
+    {"collections.defaultdict", Role::dict},  // It names the type of its default, such as these.
+    {"builtins.list", Role::type}, {"builtins.dict", Role::type}, {"builtins.float", Role::type},
+    {"builtins.int", Role::type},  {"builtins.long", Role::type},
     {"builtins.set", Role::list}, {"builtins.frozenset", Role::list}, {"torch.Size", Role::list},
     {"builtins.bytes", Role::bytes}, {"builtins.bytearray", Role::bytes}, {"_codecs.encode", Role::bytes},
     {"torch.device", Role::device},

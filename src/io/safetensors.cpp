@@ -23,11 +23,6 @@ constexpr std::uint64_t max_header_size = 100'000'000;  // The format's own limi
 constexpr std::size_t data_alignment = 64;
 constexpr std::int64_t max_size = std::numeric_limits<std::int64_t>::max();
 
-struct DTypeName {
-  std::string_view name;
-  DType dtype;
-};
-
 // clang-format off
 constexpr auto dtype_names = std::to_array<DTypeName>({
     {"BOOL", bool_},
@@ -35,7 +30,6 @@ constexpr auto dtype_names = std::to_array<DTypeName>({
     {"I8", int8},  {"I16", int16},  {"I32", int32},  {"I64", int64},
     {"F8_E4M3", float8_e4m3fn}, {"F8_E5M2", float8_e5m2},
     {"F16", float16}, {"BF16", bfloat16}, {"F32", float32}, {"F64", float64}, {"C64", complex64},
-    {"F32", DType::flex32},  // For writing alone: reading finds the row above.
 });
 // clang-format on
 
@@ -60,14 +54,10 @@ std::string_view header_of(std::string_view content, const std::string& path) {
   return content.substr(prefix_size, size);
 }
 
-DType read_dtype(const Json& name) {
-  const auto found = std::ranges::find(dtype_names, name.string(), &DTypeName::name);
-  if (found == dtype_names.end()) name.reject("is '", name.string(), "', which frit does not support");
-  return found->dtype;
-}
-
 Entry read_entry(const Json& json) {
-  Entry entry{{{.name = json.key(), .dtype = read_dtype(json["dtype"])}}};
+  const std::optional<DType> dtype = find_dtype(dtype_names, json["dtype"].string());
+  Entry entry{{{.name = json.key(), .dtype = dtype.value_or(uint8)}}};
+  if (!dtype) entry.tensor.foreign_dtype = json["dtype"].string();
   Shape& shape = entry.tensor.shape;
   const std::vector<Json> sizes = json["shape"].items();
   if (sizes.size() > max_rank) json.reject("has ", sizes.size(), " axes, over the limit of ", max_rank);
@@ -79,7 +69,7 @@ Entry read_entry(const Json& json) {
   if (offsets.size() != 2) json["data_offsets"].reject("should be a start and an end");
   entry.begin = offsets[0].integer(0, max_size);
   entry.end = offsets[1].integer(entry.begin, max_size);
-  if (entry.end - entry.begin != *bytes) {
+  if (dtype && entry.end - entry.begin != *bytes) {
     json.reject("has ", entry.end - entry.begin, " bytes, but ", entry.tensor.dtype, ' ', shape, " needs ",
                 *bytes);
   }
@@ -102,6 +92,7 @@ std::int64_t check_tiling(std::vector<Entry>& entries, const std::string& path) 
 
 /// Gives `tensor`, which is bytes, the dtype and the shape that `note` says they stand for.
 void read_as_quantized(StoredTensor& tensor, const Json& note) {
+  if (tensor.foreign_dtype) note.reject("is stored as ", *tensor.foreign_dtype, ", and not as bytes");
   note.allow_only({"dtype", "axis", "length"});
   const std::span<const DType> schemes = DType::all_quantized();
   const auto scheme = std::ranges::find(schemes, note["dtype"].string(), &DType::name);
@@ -160,13 +151,13 @@ std::string header_for(const std::vector<PendingTensor>& tensors, const gguf::Me
   for (const PendingTensor& pending : tensors) {
     const TensorHeader tensor = pending.plain();
     const std::string& name = tensor.name;
-    const auto found = std::ranges::find(dtype_names, tensor.dtype, &DTypeName::dtype);
-    if (found == dtype_names.end()) {
+    const auto dtype_name = find_name(dtype_names, tensor.dtype);
+    if (!dtype_name) {
       detail::fail(ErrorKind::type, "save: ", name, " is ", tensor.dtype, ", which safetensors cannot hold");
     }
     if (name == metadata_key) detail::fail(ErrorKind::value, "save: safetensors reserves the name ", name);
     const std::int64_t end = offset + tensor.byte_count().value();
-    members += detail::text(members.empty() ? "" : ",", quote_json(name), R"(:{"dtype":")", found->name,
+    members += detail::text(members.empty() ? "" : ",", quote_json(name), R"(:{"dtype":")", *dtype_name,
                             R"(","shape":)", tensor.shape, R"(,"data_offsets":[)", offset, ',', end, "]}");
     offset = end;
   }

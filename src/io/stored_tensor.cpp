@@ -20,6 +20,16 @@ std::string digits_of(Float number) {
 
 }  // namespace
 
+std::optional<DType> find_dtype(std::span<const DTypeName> table, std::string_view name) {
+  const auto found = std::ranges::find(table, name, &DTypeName::name);
+  return found == table.end() ? std::nullopt : std::optional(found->dtype);
+}
+
+std::optional<std::string_view> find_name(std::span<const DTypeName> table, DType dtype) {
+  const auto found = std::ranges::find(table, dtype == DType::flex32 ? float32 : dtype, &DTypeName::dtype);
+  return found == table.end() ? std::nullopt : std::optional(found->name);
+}
+
 TensorHeader TensorHeader::of(std::string name, const Tensor& tensor) {
   return {std::move(name), tensor.dtype(), tensor.shape(),
           tensor.dtype().is_quantized() ? frit::quantized_axis(tensor) : 0};

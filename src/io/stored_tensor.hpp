@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,6 +18,16 @@ namespace frit::io {
 
 /// The name of a tensor that has none in its file. It is the one that NumPy gives.
 inline constexpr std::string_view unnamed_tensor = "arr_0";
+
+/// A row of a format's table of dtypes.
+struct DTypeName {
+  std::string_view name;
+  DType dtype;
+};
+
+std::optional<DType> find_dtype(std::span<const DTypeName> table, std::string_view name);
+/// `flex32` has the name of `f32`.
+std::optional<std::string_view> find_name(std::span<const DTypeName> table, DType dtype);
 
 /// What a file's header says of a tensor.
 struct TensorHeader {
@@ -41,13 +52,16 @@ struct StoredTensor : TensorHeader {
   bool is_big_endian = false;
   bool is_conjugated = false;  ///< PyTorch may leave these two operations to the reader.
   bool is_negated = false;
-  std::shared_ptr<const MappedFile> file = {};  ///< What `bytes` lie in. `TensorFile` sets it.
+  std::shared_ptr<const MappedFile> file = {};  ///< What `bytes` lie in. `read_tensor_file` sets it.
+  /// The format's name for a dtype that frit lacks. Such a tensor can only be listed, and its `dtype` means
+  /// nothing.
+  std::optional<std::string> foreign_dtype = {};
 };
 
 struct FileContent {
   gguf::Metadata metadata = {};
   std::vector<StoredTensor> tensors = {};
-  std::string_view format = {};  ///< `TensorFile` sets it.
+  std::string_view format = {};  ///< `read_tensor_file` sets it.
 };
 
 /// A tensor that is made when its turn comes to be written, so that a file takes the memory of one.

@@ -19,6 +19,7 @@ namespace frit {
 namespace {
 
 constexpr std::int64_t default_shard_bytes = 5'000'000'000;
+constexpr int max_index_reads = 100;
 
 /// One tensor's hold on a mapped file. Its pages leave memory with it, so that converting a model a tensor at
 /// a time never holds both forms whole.
@@ -58,7 +59,7 @@ io::FileContent read_file(const std::shared_ptr<const io::MappedFile>& file, con
 }
 
 io::FileContent read_shards(std::string_view index, const std::string& path,
-                            const io::TensorFile::FindShard& find_shard) {
+                            const io::FindShard& find_shard) {
   io::FileContent content{.format = "shards"};
   for (auto& [name, wanted] : io::read_index(index, path)) {
     const std::string shard_path = find_shard ? find_shard(name) : io::folder_of(path) + name;
@@ -71,6 +72,21 @@ io::FileContent read_shards(std::string_view index, const std::string& path,
       detail::fail(ErrorKind::value, path, ": weight_map.", *wanted.begin(), " is not in ", name);
   }
   return content;
+}
+
+/// A save replaces the index before it touches the shards that the index named. So they belong together if
+/// the index is still in its place once they are mapped. Otherwise this gives none.
+std::optional<io::FileContent> read_unless_replaced(const std::string& path,
+                                                    const io::FindShard& find_shard) {
+  const auto file = std::make_shared<const io::MappedFile>(path);
+  if (!io::is_index(file->bytes())) return read_file(file, path);
+  try {
+    io::FileContent content = read_shards(file->bytes(), path, find_shard);
+    if (file->is_at(path)) return content;
+  } catch (const Error&) {
+    if (file->is_at(path)) throw;
+  }
+  return std::nullopt;
 }
 
 /// The size of the units whose bytes must be reversed; 1 if there are none.
@@ -94,13 +110,28 @@ std::vector<io::PendingTensor> to_pending(const detail::NamedTensors& tensors, b
 
 }  // namespace
 
-io::TensorFile::TensorFile(std::string path, const FindShard& find_shard) : path_(std::move(path)) {
-  const auto file = std::make_shared<const MappedFile>(path_);
-  content_ = is_index(file->bytes()) ? read_shards(file->bytes(), path_, find_shard) : read_file(file, path_);
+io::FileContent io::read_tensor_file(const std::string& path, const FindShard& find_shard) {
+  std::optional<FileContent> content;
+  for (int reads = 0; !content; ++reads) {
+    if (reads == max_index_reads)
+      detail::fail(ErrorKind::io, path, ": it is replaced each time that it is read");
+    content = read_unless_replaced(path, find_shard);
+  }
   std::set<std::string_view> names;
-  for (const StoredTensor& stored : content_.tensors) {
+  for (const StoredTensor& stored : content->tensors) {
     if (!names.insert(stored.name).second)
-      detail::fail(ErrorKind::io, path_, ": two tensors have the name ", stored.name);
+      detail::fail(ErrorKind::io, path, ": two tensors have the name ", stored.name);
+  }
+  return *std::move(content);
+}
+
+io::TensorFile::TensorFile(std::string path, const FindShard& find_shard)
+    : path_(std::move(path)), content_(read_tensor_file(path_, find_shard)) {
+  for (const StoredTensor& stored : content_.tensors) {
+    if (stored.foreign_dtype) {
+      detail::fail(ErrorKind::io, path_, ": ", stored.name, " is ", *stored.foreign_dtype,
+                   ", which frit does not support");
+    }
   }
 }
 

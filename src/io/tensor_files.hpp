@@ -13,13 +13,17 @@
 
 namespace frit::io {
 
-/// A mapped file of tensors, in whichever format its content shows, or the shards that an index lists.
+/// Gives the path of the shard that an index names.
+using FindShard = std::function<std::string(const std::string&)>;
+
+/// Maps a file of tensors, in whichever format its content shows, or the shards that an index lists. By
+/// default they lie in the folder of `path`.
+FileContent read_tensor_file(const std::string& path, const FindShard& find_shard = {});
+
+/// What `read_tensor_file` finds, as tensors.
 class TensorFile {
  public:
-  /// Gives the path of the shard that an index names.
-  using FindShard = std::function<std::string(const std::string&)>;
-
-  /// By default shards lie in the folder of `path`.
+  /// Throws if a tensor has a dtype that frit lacks.
   explicit TensorFile(std::string path, const FindShard& find_shard = {});
 
   const std::string& path() const noexcept { return path_; }

@@ -4,7 +4,7 @@
 
 #include <array>
 
-namespace frit::tokenizer {
+namespace frit::utf8 {
 namespace {
 
 bool is_continuation(char byte) noexcept { return (byte & 0xC0) == 0x80; }
@@ -83,4 +83,4 @@ std::string replace_all(std::string_view text, std::string_view target, std::str
   return result.append(text);
 }
 
-}  // namespace frit::tokenizer
+}  // namespace frit::utf8

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace frit::tokenizer {
+namespace frit::utf8 {
 
 inline constexpr std::string_view replacement_character = "\xEF\xBF\xBD";
 
@@ -48,4 +48,4 @@ void for_each_character(std::string_view text, const Take& take) {
 /// `text` with `replacement` for each `target`, which is not empty.
 std::string replace_all(std::string_view text, std::string_view target, std::string_view replacement);
 
-}  // namespace frit::tokenizer
+}  // namespace frit::utf8

@@ -104,7 +104,7 @@ ZipEntry read_entry(ByteReader& directory, std::string_view content) {
   const auto comment_size = directory.number<uint16_t>();
   directory.take(8);  // The disk and attributes.
   uint64_t offset = directory.number<uint32_t>();
-  ZipEntry entry{.name = tokenizer::with_replacements(directory.take(name_size))};
+  ZipEntry entry{.name = utf8::with_replacements(directory.take(name_size))};
   widen({&size, &packed_size, &offset}, directory.take(extra_size), path);
   directory.take(comment_size);
 
@@ -179,8 +179,7 @@ std::string ZipEntry::start(uint64_t count, const std::string& source) const {
 }
 
 void ZipWriter::add(const std::string& name, std::initializer_list<std::string_view> parts) {
-  if (name.size() > max_field || name.find('\0') != name.npos ||
-      tokenizer::valid_prefix_size(name) != name.size())
+  if (name.size() > max_field || name.find('\0') != name.npos || utf8::valid_prefix_size(name) != name.size())
     detail::fail(ErrorKind::value, "save: a name in a zip archive is up to ", max_field,
                  " bytes of UTF-8 with no NUL");
   uint64_t size = 0;

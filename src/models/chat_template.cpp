@@ -24,7 +24,7 @@ void merge(Members& members, const std::string& json, const std::string& name) {
 Value to_value(const ChatMessage& message, std::size_t index) {
   const std::string name = detail::text("message ", index);
   const auto checked = [&](const std::string& text) {
-    if (tokenizer::valid_prefix_size(text) != text.size()) {
+    if (utf8::valid_prefix_size(text) != text.size()) {
       detail::fail(ErrorKind::value, "render: ", name, " is not valid UTF-8");
     }
     return Value(text);

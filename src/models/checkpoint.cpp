@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "frit/detail/clean_text.hpp"
 #include "io/file.hpp"
 #include "io/gguf.hpp"
 #include "io/hub_cache.hpp"
@@ -91,7 +92,7 @@ io::Json Checkpoint::tokenizer_config() const {
   auto* object = std::get_if<io::JsonNode::Object>(&tree.value);
   if (const auto jinja = fetch_optional_file("chat_template.jinja"); jinja && object != nullptr) {
     object->members.insert(object->members.begin(),
-                           {"chat_template", io::clean_text(io::MappedFile(*jinja).bytes())});
+                           {"chat_template", detail::clean_text(io::MappedFile(*jinja).bytes())});
   }
   return tokenizer_config_.emplace(path.value_or(model_), std::move(tree)).root();
 }

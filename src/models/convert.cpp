@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdio>
 
+#include "io/shards.hpp"
 #include "io/tensor_files.hpp"
 #include "models/gguf/export.hpp"
 
@@ -36,17 +38,17 @@ io::PendingTensor as_dtype(io::TensorHeader stored, const std::function<Tensor()
   return {stored, [=] { return models::converted(make(), stored.dtype, stored.quantized_axis); }};
 }
 
-void convert_tensors(const io::TensorFile& file, const std::string& output, std::optional<DType> dtype) {
+void convert_tensors(const io::TensorFile& file, const std::string& output, const ConvertOptions& options) {
   std::vector<io::PendingTensor> tensors;
   for (const io::StoredTensor& stored : file.stored())
-    tensors.push_back(as_dtype(stored, [&] { return file.borrow(stored, {}); }, dtype, 1));
+    tensors.push_back(as_dtype(stored, [&] { return file.borrow(stored, {}); }, options.dtype, 1));
   gguf::Metadata metadata = io::holds_metadata(output) ? file.metadata() : gguf::Metadata();
   // `transformers` refuses metadata that does not say this.
   if (file.format() == "pytorch" && io::holds_metadata(output)) metadata["format"] = "pt";
   if (!output.ends_with(".gguf"))
     std::erase_if(metadata,
                   [](const auto& entry) { return !std::holds_alternative<std::string>(entry.second); });
-  io::write_tensor_file(output, std::move(tensors), metadata);
+  io::write_tensor_file(output, std::move(tensors), metadata, options.max_shard_bytes);
 }
 
 /// `transformers` takes no list of factors, so it is given the scaling of Llama 3 that makes them.
@@ -65,8 +67,20 @@ void replace_rope_factors(JsonNode& config, const io::Json& original) {
     original["rope_factors"].reject("are not those of Llama 3, and config.json can express no others");
 }
 
+void write_weights(const std::string& folder, std::vector<io::PendingTensor> tensors,
+                   std::optional<std::int64_t> max_shard_bytes) {
+  const std::string whole = folder + "model.safetensors";
+  io::create_parent_folders(folder);
+  io::write_tensor_file(max_shard_bytes ? detail::text(folder, "model", io::index_ending) : whole,
+                        std::move(tensors), {{"format", "pt"}}, max_shard_bytes);
+  // Readers would prefer an older whole file to the new shards.
+  if (max_shard_bytes && io::file_size(whole) && std::remove(whole.c_str()) != 0)
+    io::fail_with_errno("remove", whole);
+}
+
 void export_folder(const models::Checkpoint& checkpoint, const std::string& folder,
-                   std::optional<DType> dtype) {
+                   const ConvertOptions& options) {
+  const std::optional<DType> dtype = options.dtype;
   const io::Json original = checkpoint.config();
   JsonNode config = original.node();
   const bool interleaved = original["rope_interleaved"].boolean_or(false);
@@ -88,6 +102,8 @@ void export_folder(const models::Checkpoint& checkpoint, const std::string& fold
     tensors.push_back(as_dtype(io::TensorHeader::of(name, stored), make, dtype,
                                models::input_axis(original["model_type"].string_or(""), name)));
   }
+  // The weights go first: they are what fills a disk, and the folder is then still as it was.
+  write_weights(folder, std::move(tensors), options.max_shard_bytes);
   if (checkpoint.is_gguf()) {
     write_text(folder + "tokenizer.json", checkpoint.tokenizer_json());
     write_text(folder + "tokenizer_config.json", io::write_json(checkpoint.tokenizer_config().node()));
@@ -96,8 +112,6 @@ void export_folder(const models::Checkpoint& checkpoint, const std::string& fold
     if (const auto path = checkpoint.fetch_optional_file(name))
       write_text(detail::text(folder, name), io::MappedFile(*path).bytes());
   }
-  io::create_parent_folders(folder);
-  io::write_tensor_file(folder + "model.safetensors", std::move(tensors), {{"format", "pt"}});
   write_text(folder + "config.json", io::write_json(config));
 }
 
@@ -108,19 +122,25 @@ void convert(const std::string& input, const std::string& output, const ConvertO
   if (options.dtype && !options.dtype->is_float() && !options.dtype->is_quantized())
     detail::fail(ErrorKind::type, "convert: the dtype should be floating or quantized, and not ",
                  *options.dtype);
+  if (options.max_shard_bytes && io::names_tensor_file(output) && !output.ends_with(io::index_ending)) {
+    detail::fail(ErrorKind::value, "convert: with max_shard_bytes the output should be a folder or end in ",
+                 io::index_ending, ", but is '", output, "'");
+  }
   const bool to_tensors = io::names_tensor_file(output) && !output.ends_with(".gguf");
   if (io::file_size(input) || (io::names_tensor_file(input) && !input.ends_with(".gguf"))) {
     const io::TensorFile file(input);
     if (to_tensors || !file.is_gguf() || !file.metadata().contains("tokenizer.ggml.model"))
-      return convert_tensors(file, output, options.dtype);
+      return convert_tensors(file, output, options);
   }
   if (to_tensors) {
-    detail::fail(ErrorKind::value, "convert: a model becomes a .gguf file or a folder, and not '", output,
-                 "'");
+    const std::string absent =
+        io::is_folder(input) ? "" : detail::text("there is no file '", input, "', and ");
+    detail::fail(ErrorKind::value, "convert: ", absent, "a model becomes a .gguf file or a folder, and not '",
+                 output, "'");
   }
   const models::Checkpoint checkpoint(input, {.dtype = options.dtype, .hub = options.hub});
   if (output.ends_with(".gguf")) return models::export_gguf(checkpoint, output, options.dtype);
-  export_folder(checkpoint, output.ends_with('/') ? output : output + '/', options.dtype);
+  export_folder(checkpoint, output.ends_with('/') ? output : output + '/', options);
 }
 
 }  // namespace frit

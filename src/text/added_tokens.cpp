@@ -9,8 +9,8 @@ namespace frit::tokenizer {
 namespace {
 
 bool touches_word(std::string_view before, std::string_view after) {
-  return (!before.empty() && is_word_character(last_character(before).code)) ||
-         (!after.empty() && is_word_character(first_character(after).code));
+  return (!before.empty() && is_word_character(utf8::last_character(before).code)) ||
+         (!after.empty() && is_word_character(utf8::first_character(after).code));
 }
 
 }  // namespace

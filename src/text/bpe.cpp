@@ -73,7 +73,7 @@ void Bpe::append_characters(std::string_view word, const Vocabulary& vocabulary,
   const auto release_unknown = [&] {
     if (std::exchange(unknown_waits, false)) tokens.push_back(*options_.unknown);
   };
-  for_each_character(word, [&](char32_t, std::string_view character) {
+  utf8::for_each_character(word, [&](char32_t, std::string_view character) {
     if (const std::optional<Token> token = vocabulary.find(character)) {
       release_unknown();
       tokens.push_back(*token);

@@ -46,7 +46,7 @@ std::string spell_bytes(std::string_view bytes) {
 void append_spelled_bytes(std::string_view spelling, std::string& bytes) {
   const std::size_t start = bytes.size();
   for (std::string_view rest = spelling; !rest.empty();) {
-    const Character next = first_character(rest);
+    const utf8::Character next = utf8::first_character(rest);
     if (next.code >= byte_of_code.size() || byte_of_code[next.code] < 0) {
       bytes.replace(start, bytes.npos, spelling);
       return;

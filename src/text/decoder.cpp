@@ -24,18 +24,18 @@ Step rewrite(std::function<std::string(std::string, bool)> change) {
 Step byte_level() {
   return {[](const std::string& piece, DecoderState& state, Pieces& output) {
             append_spelled_bytes(piece, state.held);
-            move_finished_characters(state.held, output.emplace_back());
+            utf8::move_finished_characters(state.held, output.emplace_back());
           },
           [](DecoderState& state, Pieces& output) {
-            if (!state.held.empty()) output.emplace_back(replacement_character);
+            if (!state.held.empty()) output.emplace_back(utf8::replacement_character);
           }};
 }
 
 /// One invalid byte turns a whole run of byte tokens into U+FFFD, one each, so a run is held until it ends.
 Step byte_fallback() {
   const auto end_run = [](DecoderState& state, Pieces& output) {
-    if (valid_prefix_size(state.held) < state.held.size()) {
-      output.insert(output.end(), state.held.size(), std::string(replacement_character));
+    if (utf8::valid_prefix_size(state.held) < state.held.size()) {
+      output.insert(output.end(), state.held.size(), std::string(utf8::replacement_character));
     } else if (!state.held.empty()) {
       output.push_back(state.held);
     }
@@ -68,7 +68,7 @@ Step word_piece(const std::string& continuation, bool cleans_up) {
     if (!is_first) piece = piece.starts_with(continuation) ? piece.substr(continuation.size()) : ' ' + piece;
     if (!cleans_up) return piece;
     for (const auto [spaced, tight] : word_piece_cleanups) {
-      if (piece.find(spaced) != piece.npos) piece = replace_all(piece, spaced, tight);
+      if (piece.find(spaced) != piece.npos) piece = utf8::replace_all(piece, spaced, tight);
     }
     return piece;
   });
@@ -123,7 +123,7 @@ Step read_piecewise(const Json& step) {
   if (type == "Metaspace") {
     return rewrite([options = Metaspace(step)](const std::string& piece, bool is_first) {
       const bool was_prepended = is_first && options.prepend != Metaspace::Prepend::never;
-      return replace_all(piece, options.replacement, was_prepended ? "" : " ");
+      return utf8::replace_all(piece, options.replacement, was_prepended ? "" : " ");
     });
   }
   if (type == "Replace") {

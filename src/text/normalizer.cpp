@@ -14,7 +14,7 @@ using io::Json;
 
 std::string without(std::string_view text, bool (*is_dropped)(char32_t)) {
   std::string result;
-  for_each_character(text, [&](char32_t code, std::string_view character) {
+  utf8::for_each_character(text, [&](char32_t code, std::string_view character) {
     if (!is_dropped(code)) result += character;
   });
   return result;
@@ -23,9 +23,9 @@ std::string without(std::string_view text, bool (*is_dropped)(char32_t)) {
 /// Drops control characters and U+FFFD, and turns all white space into plain spaces.
 std::string clean(std::string_view text) {
   std::string result;
-  for_each_character(text, [&](char32_t code, std::string_view character) {
+  utf8::for_each_character(text, [&](char32_t code, std::string_view character) {
     const bool is_layout = code == '\t' || code == '\n' || code == '\r';
-    if (character == replacement_character || (is_control(code) && !is_layout)) return;
+    if (character == utf8::replacement_character || (is_control(code) && !is_layout)) return;
     result += is_white_space(code) ? " " : character;
   });
   return result;
@@ -44,7 +44,7 @@ constexpr std::array<std::array<char32_t, 2>, 7> ideographs{{
 
 std::string space_ideographs(std::string_view text) {
   std::string result;
-  for_each_character(text, [&](char32_t code, std::string_view character) {
+  utf8::for_each_character(text, [&](char32_t code, std::string_view character) {
     if (std::ranges::any_of(ideographs, [&](auto block) { return code >= block[0] && code <= block[1]; })) {
       result.append(" ").append(character).append(" ");
     } else {

@@ -75,7 +75,7 @@ void Pattern::split(std::string_view text, const TakeStretch& take) const {
     const PCRE2_SIZE* bounds = pcre2_get_ovector_pointer(match.get());
     if (has_matched && bounds[1] == done) {  // An empty match right after another does not count.
       if (from == text.size()) break;
-      from += first_character(text.substr(from)).size;
+      from += utf8::first_character(text.substr(from)).size;
       continue;
     }
     if (bounds[0] > done) take(text.substr(done, bounds[0] - done), false);

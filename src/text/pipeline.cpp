@@ -32,8 +32,8 @@ void Pipeline::encode(std::string_view text, std::vector<Token>& tokens) const {
   raw_tokens.encode(text, tokens, [&](std::string_view stretch) {
     const std::string normalized = normalizer(stretch);
     // A text whose first character the normalizer drops has no piece that starts where it does.
-    const bool is_first =
-        stretch.data() == text.data() && !normalizer(text.substr(0, first_character(text).size)).empty();
+    const bool is_first = stretch.data() == text.data() &&
+                          !normalizer(text.substr(0, utf8::first_character(text).size)).empty();
     const Piece whole{normalized, is_first};
     normalized_tokens.encode(normalized, tokens, [&](std::string_view plain) {
       pre_tokenizer.split(whole.part(plain), encode_word);

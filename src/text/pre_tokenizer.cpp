@@ -54,7 +54,7 @@ Delimiters characters_that(bool (*is_delimiter)(char32_t)) {
     const auto take_up_to = [&](const char* end) {
       if (done != end) take({done, end}, false);
     };
-    for_each_character(text, [&](char32_t code, std::string_view character) {
+    utf8::for_each_character(text, [&](char32_t code, std::string_view character) {
       if (!is_delimiter(code)) return;
       take_up_to(character.data());
       take(character, true);
@@ -104,7 +104,7 @@ void read_byte_level(const Json& step, std::vector<Step>& steps) {
 
 void read_metaspace(const Metaspace& options, std::vector<Step>& steps) {
   steps.emplace_back([space = options.replacement](Piece piece, const TakePiece& take) {
-    take({replace_all(piece.text, " ", space), piece.is_first});
+    take({utf8::replace_all(piece.text, " ", space), piece.is_first});
   });
   if (options.prepend != Metaspace::Prepend::never) {
     steps.push_back(start_with(options.replacement, options.prepend == Metaspace::Prepend::first));

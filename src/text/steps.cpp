@@ -52,7 +52,7 @@ Pattern read_pattern(const Json& pattern) {
 
 std::string read_character(const Json& character) {
   const std::string& text = character.string();
-  if (text.empty() || first_character(text).size != text.size()) {
+  if (text.empty() || utf8::first_character(text).size != text.size()) {
     character.reject("is '", text, "', but should be one character");
   }
   return text;

@@ -172,7 +172,8 @@ class Builder {
       const std::string_view spelling = list_.spellings[token];
       if (spelling.size() > max_spelling_size)
         reject("spells token ", token, " in over ", max_spelling_size, " bytes");
-      if (valid_prefix_size(spelling) < spelling.size()) reject("spells token ", token, " in invalid UTF-8");
+      if (utf8::valid_prefix_size(spelling) < spelling.size())
+        reject("spells token ", token, " in invalid UTF-8");
       if (!pipeline_.vocabulary.add(token, spelling)) reject("has '", spelling, "' twice");
     }
   }

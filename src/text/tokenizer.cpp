@@ -25,7 +25,7 @@ Tokenizer Tokenizer::from_json(std::string_view json) {
 }
 
 std::vector<Token> Tokenizer::encode(std::string_view text, const EncodeOptions& options) const {
-  if (const std::size_t valid = tokenizer::valid_prefix_size(text); valid < text.size()) {
+  if (const std::size_t valid = utf8::valid_prefix_size(text); valid < text.size()) {
     detail::fail(ErrorKind::value, "encode: the text is not valid UTF-8 at byte ", valid);
   }
   const Pipeline& pipeline = *pipeline_;

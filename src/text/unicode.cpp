@@ -25,7 +25,7 @@ Codes decompose(std::string_view text, bool compatibility) {
       static_cast<utf8proc_option_t>(UTF8PROC_DECOMPOSE | (compatibility ? UTF8PROC_COMPAT : 0));
   Codes codes;
   codes.reserve(text.size());
-  for_each_character(text, [&](char32_t code, std::string_view) {
+  utf8::for_each_character(text, [&](char32_t code, std::string_view) {
     std::array<utf8proc_int32_t, 32> parts;  // The longest decomposition, that of U+FDFA, has 18.
     const utf8proc_ssize_t count = utf8proc_decompose_char(static_cast<utf8proc_int32_t>(code), parts.data(),
                                                            parts.size(), options, nullptr);
@@ -94,14 +94,14 @@ bool is_control(char32_t code) noexcept {
 }
 
 std::string_view without_trailing_space(std::string_view text) {
-  while (!text.empty() && is_white_space(last_character(text).code))
-    text.remove_suffix(last_character(text).size);
+  while (!text.empty() && is_white_space(utf8::last_character(text).code))
+    text.remove_suffix(utf8::last_character(text).size);
   return text;
 }
 
 std::string_view without_leading_space(std::string_view text) {
-  while (!text.empty() && is_white_space(first_character(text).code)) {
-    text.remove_prefix(first_character(text).size);
+  while (!text.empty() && is_white_space(utf8::first_character(text).code)) {
+    text.remove_prefix(utf8::first_character(text).size);
   }
   return text;
 }
@@ -109,9 +109,10 @@ std::string_view without_leading_space(std::string_view text) {
 std::string lowercase(std::string_view text) {
   std::string result;
   result.reserve(text.size());
-  for_each_character(text, [&](char32_t code, std::string_view) {
-    append_character(utf8proc_tolower(static_cast<utf8proc_int32_t>(code)), result);
-    if (code == U'İ') append_character(U'\u0307', result);  // The one letter that lowers to two: i and a dot.
+  utf8::for_each_character(text, [&](char32_t code, std::string_view) {
+    utf8::append_character(utf8proc_tolower(static_cast<utf8proc_int32_t>(code)), result);
+    if (code == U'İ')
+      utf8::append_character(U'\u0307', result);  // The one letter that lowers to two: i and a dot.
   });
   return result;
 }
@@ -123,7 +124,7 @@ std::string in_normal_form(std::string_view text, NormalForm form) {
   if (form.composed) compose(codes);
   std::string result;
   result.reserve(text.size());
-  for (const utf8proc_int32_t code : codes) append_character(code, result);
+  for (const utf8proc_int32_t code : codes) utf8::append_character(code, result);
   return result;
 }
 

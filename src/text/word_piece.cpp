@@ -29,7 +29,7 @@ bool append_pieces(std::string_view word, std::string_view continuation, const V
 void WordPiece::encode(std::string_view word, const Vocabulary& vocabulary,
                        std::vector<Token>& tokens) const {
   std::int64_t characters = 0;
-  for_each_character(word, [&](char32_t, std::string_view) { ++characters; });
+  utf8::for_each_character(word, [&](char32_t, std::string_view) { ++characters; });
   const std::size_t start = tokens.size();
   if (characters <= max_characters && append_pieces(word, continuation, vocabulary, tokens)) return;
   tokens.resize(start);

@@ -65,7 +65,7 @@ TEST(Load, NamesWhatIsWrongWithAFile) {
       {"\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF{}", "over the limit"},
       {file_with("{\"x\":", ""), "not valid JSON"},
       {file_with("{\"x\":" + std::string(1000, '['), ""), "nested more than"},
-      {holding(entry("x", "F4", "[16]", "[0,8]")), "x.dtype is 'F4'"},
+      {holding(entry("x", "F4", "[16]", "[0,8]")), "x is F4, which frit does not support"},
       {holding(entry("x", "F32", "[3]", "[0,8]")), "x has 8 bytes, but f32 [3] needs 12"},
       {holding(entry("x", "F32", "[-2]", "[0,8]")), "x.shape[0] is -2"},
       {holding(entry("x", "F32", "[4611686018427387906]", "[0,8]")), "x.shape is too large"},

@@ -111,6 +111,16 @@ def test_unknown_options_and_tensors_are_named(tmp_path):
             LanguageModel.load(tmp_path / "y.gguf")
 
 
+def test_a_folder_is_written_in_shards_in_place_of_its_one_file(tmp_path):
+    expected = write_model(tmp_path / "in")
+    frit.convert(tmp_path / "in", tmp_path / "out", "f16")
+    frit.convert(tmp_path / "in", tmp_path / "out", max_shard_bytes=100_000)
+    assert len(list((tmp_path / "out").glob("model-*.safetensors"))) > 1
+    peer = transformers.AutoModelForCausalLM.from_pretrained(tmp_path / "out")
+    np.testing.assert_allclose(logits_of(peer), expected, atol=1e-4)
+    np.testing.assert_allclose(frit_logits(tmp_path / "out"), expected, atol=1e-4)
+
+
 def test_an_index_cannot_leave_its_folder(tmp_path):
     expected = write_model(tmp_path, max_shard_size="100KB")
     np.testing.assert_allclose(frit_logits(tmp_path), expected, atol=1e-4)

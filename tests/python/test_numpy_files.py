@@ -138,7 +138,7 @@ def test_damaged_compressed_data_fails_in_load_but_not_in_inspect(tmp_path):
     content = bytearray((tmp_path / "x.npz").read_bytes())
     content[90_000] ^= 1
     (tmp_path / "x.npz").write_bytes(content)
-    assert frit.inspect(tmp_path / "x.npz").tensors == [("x", frit.uint8, (100_000,), 100_000)]
+    assert frit.inspect(tmp_path / "x.npz").tensors == [("x", frit.uint8, (100_000,), 100_000, "u8")]
     with pytest.raises(OSError, match=r"x\.npz: x: the zip archive is damaged"):
         frit.load(tmp_path / "x.npz")
 

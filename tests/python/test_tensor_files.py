@@ -4,11 +4,14 @@ import contextlib
 import itertools
 import json
 import resource
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 
 import gguf
 import numpy as np
 import pytest
 import safetensors.numpy
+import safetensors.torch
 import torch
 
 import frit
@@ -62,7 +65,10 @@ def test_every_format_is_inspected_and_converts_to_every_other(sources, tmp_path
     for source, name in sources.items():
         info = frit.inspect(source)
         assert info.format == name
-        assert sorted(info.tensors) == [("a.weight", frit.float32, (2, 32), 256), ("b", frit.int32, (3,), 12)]
+        assert sorted(info.tensors) == [
+            ("a.weight", frit.float32, (2, 32), 256, "f32"),
+            ("b", frit.int32, (3,), 12, "i32"),
+        ]
     for source, target in itertools.product(sources, WRITTEN):
         frit.convert(source, tmp_path / target)
         assert as_lists(read_with_peer(tmp_path / target)) == as_lists(ARRAYS), (source, target)
@@ -97,6 +103,86 @@ def test_shards_fill_up_to_their_size(tmp_path):
     for name, size in (INDEX, 0), ("x.safetensors", 100):
         with pytest.raises(ValueError, match="max_shard_bytes"):
             frit.save(tmp_path / name, tensors, max_shard_bytes=size)
+
+
+def save_shards(folder, value, count):
+    tensors = {f"t{index}": frit.asarray(np.full(2, value)) for index in range(count)}
+    frit.save(folder / INDEX, tensors, max_shard_bytes=1)
+
+
+def test_shards_replace_those_of_an_earlier_save_and_no_other_file(tmp_path):
+    safetensors.numpy.save_file(ARRAYS, tmp_path / "other.safetensors")
+    (tmp_path / INDEX).write_text(json.dumps({"weight_map": {"b": "other.safetensors"}}))
+    for value, count in enumerate([3, 3, 2]):
+        save_shards(tmp_path, value, count)
+        shards = {f"model-0000{number + 1}-of-0000{count}.safetensors" for number in range(count)}
+        assert {path.name for path in tmp_path.iterdir()} == shards | {INDEX, "other.safetensors"}
+        assert list(as_lists(read_with_peer(tmp_path / INDEX)).values()) == [[value, value]] * count
+
+
+def test_a_load_during_saves_never_mixes_their_shards(tmp_path):
+    save_shards(tmp_path, 0, 8)
+    with ThreadPoolExecutor(1) as pool:
+        saves = [pool.submit(save_shards, tmp_path, value, 8) for value in range(1, 20)]
+        while not saves[-1].done():
+            values = list(as_lists(frit.load(tmp_path / INDEX)).values())
+            assert values == values[:1] * 8
+    for save in saves:
+        save.result()
+
+
+def test_convert_takes_the_size_of_shards(tmp_path):
+    source = tmp_path / "x.npz"
+    np.savez(source, **ARRAYS)
+    assert run_program("convert", source, tmp_path / INDEX, "--max-shard-bytes", "256").returncode == 0
+    assert len(list(tmp_path.glob("model-*-of-00002.safetensors"))) == 2
+    assert as_lists(read_with_peer(tmp_path / INDEX)) == as_lists(ARRAYS)
+    with pytest.raises(ValueError, match="convert: with max_shard_bytes"):
+        frit.convert(source, tmp_path / "x.gguf", max_shard_bytes=256)
+    with pytest.raises(ValueError, match=r"there is no file .*absent\.pt"):
+        frit.convert(tmp_path / "absent.pt", tmp_path / INDEX)
+
+
+def test_every_type_of_gguf_is_listed(tmp_path):
+    # The `gguf` package and ggml disagree on the size of Q8_1, which models do not hold.
+    sizes = {
+        kind: size for kind, size in gguf.GGML_QUANT_SIZES.items() if size[0] > 1 and kind.name != "Q8_1"
+    }
+    writer = gguf.GGUFWriter(tmp_path / "x.gguf", "none")
+    for kind, (_, size) in sizes.items():
+        writer.add_tensor(kind.name, np.zeros((3, 2 * size), np.uint8), raw_dtype=kind)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    tensors = {x.name: x for x in frit.inspect(tmp_path / "x.gguf").tensors}
+    assert [(x.dtype_name.upper(), x.shape, x.bytes) for x in tensors.values()] == [
+        (kind.name, (3, 2 * length), 6 * size) for kind, (length, size) in sizes.items()
+    ]
+    assert (tensors["IQ4_NL"].dtype, tensors["Q4_0"].dtype) == (None, frit.q4_0)
+    assert "IQ4_NL   IQ4_NL   [3, 64]" in run_program("inspect", tmp_path / "x.gguf").stdout
+    with pytest.raises(OSError, match="Q2_K, which frit does not support"):
+        frit.load(tmp_path / "x.gguf")
+
+
+def test_a_safetensors_dtype_that_frit_lacks_is_listed(tmp_path):
+    scales = torch.zeros(2, 3, dtype=torch.uint8).view(torch.float8_e8m0fnu)
+    safetensors.torch.save_file({"x": scales}, tmp_path / "x")
+    assert frit.inspect(tmp_path / "x").tensors == [("x", None, (2, 3), 6, "F8_E8M0")]
+
+
+def test_a_defaultdict_is_a_plain_container(tmp_path):
+    tree = {"a": defaultdict(list, x=[torch.ones(1)]), "b": defaultdict(int, steps=3)}
+    torch.save(tree, tmp_path / "x.pt")
+    assert as_lists(frit.load(tmp_path / "x.pt")) == {"a.x.0": [1]}
+    assert frit.inspect(tmp_path / "x.pt").metadata == {"b.steps": "3"}
+
+
+@pytest.mark.parametrize("page", ["<!-- blocked -->\n<html>", "<HEAD><TITLE>403</TITLE>"])
+def test_a_page_without_a_doctype_is_called_a_page(tmp_path, page):
+    (tmp_path / "x.bin").write_text(page)
+    with pytest.raises(OSError, match="HTML"):
+        frit.load(tmp_path / "x.bin")
 
 
 @pytest.mark.parametrize(

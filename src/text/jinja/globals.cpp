@@ -51,7 +51,7 @@ Value strftime_now(Arguments& arguments) {
   const std::string_view text(buffer.data(),
                               std::strftime(buffer.data(), buffer.size(), format.string().c_str(), &local));
   if (text.empty() && format.truth()) refuse("'strftime_now' gives no text, or too much");
-  if (tokenizer::valid_prefix_size(text) != text.size()) refuse("'strftime_now' gives no valid UTF-8");
+  if (utf8::valid_prefix_size(text) != text.size()) refuse("'strftime_now' gives no valid UTF-8");
   return Value(text);
 }
 

@@ -228,7 +228,7 @@ std::vector<Lexeme> lex(std::string_view source) {
   if (source.size() > max_source_bytes) {
     refuse("chat template: it has ", source.size(), " bytes, but the limit is ", max_source_bytes);
   }
-  if (const std::size_t valid = tokenizer::valid_prefix_size(source); valid != source.size()) {
+  if (const std::size_t valid = utf8::valid_prefix_size(source); valid != source.size()) {
     refuse("chat template: not valid UTF-8 at byte ", valid);
   }
   const std::string normalized = normalize_line_breaks(source);

@@ -48,7 +48,7 @@ void write_quoted(std::string& out, std::string_view text, char quote, bool (*is
   out += quote;
   while (!text.empty()) {
     const std::string_view character = take_character(text);
-    const char32_t code = tokenizer::first_character(character).code;
+    const char32_t code = utf8::first_character(character).code;
     if (character[0] == quote || code == '\\') append(out, "\\");
     if (const std::size_t index = std::string_view("\n\r\t").find(character); index != npos) {
       append(out, std::string{'\\', "nrt"[index]});

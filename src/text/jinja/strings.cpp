@@ -11,9 +11,9 @@
 namespace frit::jinja {
 namespace {
 
-using tokenizer::Character;
-using tokenizer::first_character;
-using tokenizer::last_character;
+using utf8::Character;
+using utf8::first_character;
+using utf8::last_character;
 
 constexpr std::size_t npos = std::string_view::npos;
 
