@@ -16,7 +16,7 @@ from bench import chart, gpt2, llama, mlx_block, overhead, peaks, shaders, syste
 from bench.process import Remote
 from bench.timing import Row, Runner, measure
 from bench.workload import SHAPES, Sizes, Workload
-from bench.workloads import GROUPS
+from bench.workloads import GROUPS, exported
 
 PEERS = list(Workload.peers)
 OTHER_GROUPS = (
@@ -25,6 +25,7 @@ OTHER_GROUPS = (
     "overhead",
     "gpt2",
     "llama",
+    "onnx",
     "shaders",
     "mlx",
 )  # These have tables of their own.
@@ -52,6 +53,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--files", default=",".join(llama.SIZES + llama.DTYPES), help="for the llama group (%(default)s)"
     )
+    networks = ",".join(workload.name for workload in exported.WORKLOADS)
+    parser.add_argument("--networks", default=networks, help="for the onnx group (%(default)s)")
     parser.add_argument("--chart", type=Path, help="draw the ratios of the rows in this SVG file")
     parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
     options = parser.parse_args()
@@ -141,6 +144,20 @@ def run_llama(options: argparse.Namespace, show: Callable[[str], None]) -> dict[
     return rows
 
 
+def run_onnx(options: argparse.Namespace, show: Callable[[str], None]) -> dict[str, Any]:
+    libraries = ["frit", "onnx"] if "onnx" in options.peers else ["frit"]
+    show("\n" + table_line("onnx (ms)", libraries + (["ratio", "goal"] if libraries[1:] else [])))
+    wanted = options.networks.lower().split(",")
+    rows = []
+    with contextlib.ExitStack() as stack:
+        runners = {name: stack.enter_context(Remote(Runner, name, options.threads)) for name in libraries}
+        for workload in (one for one in exported.WORKLOADS if one.name.lower().startswith(tuple(wanted))):
+            for dimensions in workload.sizes:
+                rows.append(measure(workload, runners, Sizes(dimensions=dimensions), options.rounds))
+                show(row_lines(rows[-1], libraries))
+    return summarize(rows, libraries, show, averaged=bool(rows))
+
+
 def run_shaders(options: argparse.Namespace, show: Callable[[str], None]) -> dict[str, Any]:
     libraries = ["frit", "tinygrad"] if options.peers else ["frit"]
     missing = dict(library.missing_backends())
@@ -207,6 +224,9 @@ def main() -> int:
     if "llama" in options.filters:  # Only by name: it builds llama.cpp, and writes 8 GB of files.
         groups["llama"] = run_llama(options, show)
         failed |= not all(row["logits_agree"] for row in groups["llama"].values())
+    if "onnx" in options.filters:  # Only by name: it writes 1 GB of files.
+        groups["onnx"] = run_onnx(options, show)
+        failed |= any(row["faults"] for row in groups["onnx"]["rows"])
     if not options.filters or "shaders" in options.filters:
         groups["shaders"] = run_shaders(options, show)
         failed |= any(row["faults"] for device in groups["shaders"].values() for row in device["rows"])

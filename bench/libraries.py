@@ -136,7 +136,7 @@ class OnnxRuntime(Library):
         from bench.onnx_graph import Graph
 
         if hasattr(workload, "onnx_model"):
-            return workload.onnx_call(self.session(workload.onnx_model()))
+            return workload.onnx_call(self.session(workload.onnx_model()), *inputs)
 
         graph = Graph()
         variables = [graph.input(array) for array in inputs]

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from bench.process import Remote
+from bench.workload import cache_folder
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # Llama 3.2 1B's. Its weights are random here, which changes no time.
@@ -88,11 +89,9 @@ def write_large_model(folder: Path) -> None:
 
 
 def model_file(size: str, dtype: str) -> Path:
-    """Made once, and kept beside what `./dev` installs."""
-    folder = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "frit-dev" / "bench"
+    folder = cache_folder()
     path = folder / f"llama-{size}-{dtype}.gguf"
     if not path.exists():
-        folder.mkdir(parents=True, exist_ok=True)
         source: str | Path = SMALL_MODEL if size == "135M" else folder / "llama-1B"
         if isinstance(source, Path) and not (source / "model.safetensors").exists():
             # A program starts with its parent's peak memory, so this process must stay small.

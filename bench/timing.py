@@ -13,9 +13,9 @@ import numpy as np
 from bench.libraries import LIBRARIES
 from bench.process import Remote, RemoteError
 from bench.workload import Sizes, Workload
-from bench.workloads import GROUPS
+from bench.workloads import GROUPS, exported
 
-WORKLOADS = {workload.name: workload for group in GROUPS.values() for workload in group}
+WORKLOADS = {workload.name: workload for group in (*GROUPS.values(), exported.WORKLOADS) for workload in group}
 ROUND_SECONDS = 0.1
 SETTLE_SECONDS = 2.0
 GOAL_AT_OTHER_SHAPES = 0.95

@@ -1,12 +1,21 @@
 """What a row of the benchmark table is."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 
 SHAPES = ("usual", "odd", "tall", "flat", "small", "large")
 Dimensions = tuple[int, ...]
+
+
+def cache_folder() -> Path:
+    """Where models that are made once are kept, beside what `./dev` installs."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "frit-dev" / "bench"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def make_odd(size: int) -> int:
@@ -31,7 +40,8 @@ class Workload:
 
     A subclass defines the methods `frit`, `torch`, `jax` and `onnx`, or some of them. Each takes the library
     (for ONNX, a graph under construction), then the inputs, then the weights. In place of `onnx`,
-    `onnx_model()` may give the path of a file, and `onnx_call(session)` a function that runs it.
+    `onnx_model()` may give the path of a file, and `onnx_call(session, *inputs)` a function that
+    runs it.
     """
 
     name: str
