@@ -8,6 +8,7 @@
 #include "frit/detail/in_transform.hpp"
 #include "io/file.hpp"
 #include "onnx/interpreter.hpp"
+#include "onnx/weight_layout.hpp"
 
 namespace frit::onnx {
 namespace {
@@ -136,8 +137,12 @@ Model import_model(std::string_view content, const std::string& path, std::optio
   arrange(definition);
   std::map<std::string, Parameter> parameters;
   const Device place = device ? *device : Device();
-  for (Stored& stored : definition.parameters)
-    parameters[stored.name] = std::exchange(stored.tensor, {}).to(place);
+  const std::unordered_map<Slot, int> depth_axes = find_depth_axes(definition.graph);
+  for (Stored& stored : definition.parameters) {
+    const Tensor weight = std::exchange(stored.tensor, {}).to(place);
+    const auto axis = depth_axes.find(stored.slot);
+    parameters[stored.name] = axis == depth_axes.end() ? weight : laid_out(weight, axis->second);
+  }
   return {std::make_shared<Session>(std::move(definition), device), std::move(parameters)};
 }
 
