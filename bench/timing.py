@@ -1,5 +1,6 @@
 """Times workloads in every library, each in its own process, in alternating rounds."""
 
+import itertools
 import resource
 import statistics
 import sys
@@ -15,7 +16,7 @@ from bench.process import Remote, RemoteError
 from bench.workload import Sizes, Workload
 from bench.workloads import GROUPS, exported
 
-WORKLOADS = {workload.name: workload for group in (*GROUPS.values(), exported.WORKLOADS) for workload in group}
+WORKLOADS = {workload.name: workload for workload in itertools.chain(*GROUPS.values(), exported.WORKLOADS)}
 ROUND_SECONDS = 0.1
 SETTLE_SECONDS = 2.0
 GOAL_AT_OTHER_SHAPES = 0.95

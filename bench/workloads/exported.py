@@ -20,7 +20,7 @@ def load(frit, path: str):
 
 
 class Exported(Workload):
-    """A PyTorch network with one input, whose first output is taken."""
+    """A PyTorch network, whose first output is taken."""
 
     peers = ("onnx",)
     sizes: tuple[Dimensions, ...]  # Small, large and odd.
@@ -37,7 +37,7 @@ class Exported(Workload):
         torch.manual_seed(0)
         names = self.input_names
 
-        class FirstOutput(torch.nn.Module):
+        class FirstOutput(torch.nn.Module):  # type: ignore[misc]
             def __init__(self, network):
                 super().__init__()
                 self.network = network

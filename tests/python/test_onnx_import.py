@@ -271,6 +271,20 @@ def test_a_model_is_fine_tuned(device):
         np.testing.assert_allclose(np.asarray(model(inputs)[0]), x @ w, atol=1e-5)
 
 
+@pytest.mark.parametrize("depth", [300, 1024])
+@pytest.mark.parametrize("node", ["MatMul(x, w)", "Gemm(x, w)", "Gemm<transB = 1>(x, w)"])
+def test_a_large_weight_keeps_its_values_in_its_new_layout(node, depth, tmp_path):
+    weight = normal(70, depth) / 32 if "transB" in node else normal(depth, 70) / 32
+    graph = build(f"g (float[N, {depth}] x) => (float[N, 70] y) {{ y = {node} }}", w=weight)
+    model = agrees(graph, [{"x": normal(rows, depth)} for rows in (3, 5, 19)], "cpu")
+    frit.save(tmp_path / "w.safetensors", model.parameters)
+    np.testing.assert_array_equal(frit.load(tmp_path / "w.safetensors")["w"], weight)
+    optimizer, x = frit.optim.SGD(lr=0.5), normal(1, depth)
+    optimizer.step(model, frit.grad(lambda m: frit.sum(m({"x": x})[0]))(model))
+    wanted = weight - 0.5 * (x if "transB" in node else x.T)
+    np.testing.assert_allclose(model.parameters["w"], wanted, atol=1e-6)
+
+
 def test_gradients_reach_inputs():
     w = normal(3, 2)
     model = imported(build(LINEAR, w=w))

@@ -75,7 +75,8 @@ struct FewRows {
 
 // b runs along the depth, and each result is a dot product.
 void dot_columns(Builder& builder, const FewRows& product) {
-  const int group = product.rows == 1 ? 8 : 2;
+  constexpr int most_sums = 12, bytes_ahead = 1024;
+  const int group = std::min(8, most_sums / product.rows);
   const DType wide = product.c.dtype();
   const Value spacing = divide_up(product.columns, group);
   builder.loop(spacing, [&](Value first) {
@@ -88,15 +89,13 @@ void dot_columns(Builder& builder, const FewRows& product) {
         sums.emplace_back(splat(builder.constant(wide, 0), product.lanes));
     }
     const auto step = [&](Value k, int lanes, Value count) {
-      std::vector<Value> a;
+      std::vector<Value> b;
       for (int row = 0; row < product.rows; ++row) {
-        a.push_back(load(advance(product.a, row * product.a_row_stride), k, lanes, count));
-      }
-      for (int j = 0; j < group; ++j) {
-        const Value b = product.load_b(columns[j], k, lanes, count);
-        for (int row = 0; row < product.rows; ++row) {
+        const Value a = load(advance(product.a, row * product.a_row_stride), k, lanes, count);
+        for (int j = 0; j < group; ++j) {
+          if (row == 0) b.push_back(product.load_b(columns[j], k, lanes, count));
           const Variable& sum = sums[j * product.rows + row];
-          sum.set(fma(a[row], b, sum.get()));
+          sum.set(fma(a, b[j], sum.get()));
         }
       }
     };
@@ -105,6 +104,9 @@ void dot_columns(Builder& builder, const FewRows& product) {
     const Vectors vectors{product.lanes, std::clamp(line / product.lanes, 1, 4)};
     for_vectors(builder, 0, product.depth, vectors, [&](Value k, int lanes, Value count) {
       for (int lane = 0; lane < lanes; lane += product.lanes) step(k + lane, product.lanes, count);
+      // Several rows leave room for too few streams to keep memory busy by themselves.
+      if (product.rows == 1 || count) return;
+      for (const Value& next : columns) prefetch(next, k + bytes_ahead / 64 * line);
     });
     for (int i = 0; i < group * product.rows; ++i) {
       store(product.c, i % product.rows * product.c_row_stride + column(i / product.rows),

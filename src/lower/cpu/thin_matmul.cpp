@@ -11,14 +11,15 @@
 namespace frit::lower::cpu {
 namespace {
 
-constexpr int few_rows = 4;
+// Dot products have registers for more rows, which pays while those stay in the first-level cache.
+constexpr int few_rows = 4, most_dotted_rows = 6;
 
 enum Size : std::uint8_t { block_columns, column_blocks, slab_depth, slab_count };
 
 enum class Phase : std::uint8_t { whole, slabs, totals };
 
 struct Variant {
-  int rows;                   // 1 or `few_rows`.
+  int rows;                   // 1, `few_rows` or `most_dotted_rows`.
   bool unit_depth, in_place;  // Of a.
   Contiguous b;
   Phase phase = Phase::whole;
@@ -119,15 +120,17 @@ std::optional<Lowering> lower_thin_matmul(const Fusion& fusion, const Target& ta
   Variant variant{rows == 1 ? 1 : few_rows, unit_depth,
                   rows == 1 && unit_depth && kernel::memory_type(a.dtype()) == wide,
                   contiguous_axis(depth == 1 ? 1 : b.stride(-2), columns == 1 ? 0 : b.stride(-1))};
-  if (rows > few_rows || variant.b == Contiguous::neither) return std::nullopt;
+  const bool dots = variant.b == Contiguous::depth;
+  const int bytes = wide.size_in_bytes();
+  if (rows > few_rows && dots && most_dotted_rows * depth * bytes <= target.l1_bytes * 3 / 4)
+    variant.rows = most_dotted_rows;
+  if (rows > variant.rows || variant.b == Contiguous::neither) return std::nullopt;
 
   // The slab fixes the order of each sum, so it must not depend on the thread count.
-  const bool dots = variant.b == Contiguous::depth;
   const std::int64_t slab =
       even_piece(depth, dots ? 8192 : std::clamp<std::int64_t>((1 << 18) / columns, 128, 1024), 8);
   const std::int64_t slabs = ceil_divide(depth, slab);
   const int unit = register_tile(wide, target).width();
-  const int bytes = wide.size_in_bytes();
   std::int64_t across = ceil_divide(columns, target.l1_bytes / 2 / bytes / variant.rows);
 
   // Cuts further until the threads share the work evenly. Reading b from memory counts for about eight rows.
