@@ -119,6 +119,17 @@ spreaders = normal(4, 3, 3, 3)
             ceil_mode=1,
             count_include_pad=1,
         ),
+        case("MaxPool", image, kernel_shape=[3, 3], pads=[0, 0, 1, 1], strides=[2, 2]),
+        case("MaxPool", image, kernel_shape=[3, 3], auto_pad="SAME_UPPER", strides=[2, 2]),
+        case("MaxPool", image, kernel_shape=[2, 2], pads=[1, 0, 0, 1]),
+        case(
+            "MaxUnpool",
+            normal(1, 1, 2, 2),
+            np.int64([[[[6, 8], [16, 18]]]]),
+            np.int64([1, 1, 5, 5]),
+            kernel_shape=[2, 2],
+            strides=[2, 2],
+        ),
         case("AveragePool", image, kernel_shape=[3, 2], pads=[2, 0, 0, 1], strides=[3, 2]),
         case("MaxPool", image, kernel_shape=[2, 3], pads=[1, 1, 1, 1], strides=[2, 2], ceil_mode=1),
         case(
@@ -190,3 +201,36 @@ def test_layers_agree_with_onnx_runtime(tmp_path, operator, inputs, outputs, att
 def test_a_malformed_layer_is_an_error(tmp_path, operator, inputs, attributes, message):
     with pytest.raises(ValueError, match=message):
         run(*write_model(tmp_path, operator, inputs, 1, attributes))
+
+
+@pytest.mark.skipif("cpu" not in map(str, frit.devices()), reason="needs the cpu device")
+def test_integer_convolution_is_exact_past_the_digits_of_f32(tmp_path):
+    x, weight = integers(np.uint8, 1, 128, 16, 16) | 128, integers(np.uint8, 32, 128, 3, 3) | 128
+    path, feeds = write_model(tmp_path, "ConvInteger", [x, weight], 1, {})
+    windows = np.lib.stride_tricks.sliding_window_view(x.astype(np.int32), (3, 3), (2, 3))
+    expected = np.einsum("nchwij,fcij->nfhw", windows, weight.astype(np.int32))
+    assert expected.min() > 2**24
+    np.testing.assert_array_equal(np.asarray(frit.onnx.load(path, "cpu")(feeds)[0]), expected, strict=True)
+
+
+def test_unpooling_takes_indices_that_count_in_the_least_shape(tmp_path):
+    inputs = [np.float32([[[[1, 2], [3, 4]]]]), np.int64([[[[0, 7], [9, 14]]]]), np.int64([1, 1, 5, 5])]
+    (y,) = run(*write_model(tmp_path, "MaxUnpool", inputs, 1, {"kernel_shape": [2, 2], "strides": [2, 2]}))
+    expected = np.zeros((4, 4))
+    expected.flat[[0, 7, 9, 14]] = [1, 2, 3, 4]
+    np.testing.assert_array_equal(y[0, 0], np.pad(expected, (0, 1)))
+
+
+@pytest.mark.parametrize("mode", [1, 2])
+def test_attention_shows_the_scores_after_its_only_step(tmp_path, mode):
+    q, k, mask = normal(1, 2, 3, 4), normal(1, 2, 5, 4), normal(3, 5)
+    scores = q @ k.swapaxes(2, 3) / 2
+
+    def shown(*masks, **attributes):
+        attributes["qk_matmul_output_mode"] = mode
+        return run(*write_model(tmp_path, "Attention", [q, k, k, *masks], 4, attributes))[3]
+
+    np.testing.assert_allclose(shown(mask), scores + mask, rtol=1e-5, atol=1e-5)
+    np.testing.assert_allclose(shown(softcap=2.0), 2 * np.tanh(scores / 2), rtol=1e-5, atol=1e-5)
+    with pytest.raises(ValueError, match="releases of ONNX disagree"):
+        shown(mask, softcap=2.0)

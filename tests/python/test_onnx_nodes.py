@@ -4,6 +4,7 @@ import zlib
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx.reference import ReferenceEvaluator
 
@@ -17,6 +18,8 @@ REFUSALS = (ValueError, TypeError)
 
 # Cases that are in scope and that frit refuses.
 KNOWN_FAILURES = {
+    "attention_3d_with_past_and_present_qk_matmul_softcap",
+    "attention_4d_with_qk_matmul_softcap",
     "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
     "dequantizepacked_empty",
     "dequantizepacked_iq4_nl_float16",
@@ -31,7 +34,14 @@ UNREACHABLE = {
 }
 # These expect the rounding of each piece of an attention that frit computes whole, in float32.
 ROUNDED_ONCE = {"attention_4d_causal_fp16_expanded"}
+# onnx 1.21 expects values here that ONNX Runtime does not give, and that later releases correct.
+CORRECTED = {
+    *(f"qlinearmatmul_{rank}D_int8_float{bits}" for rank in (2, 3) for bits in (16, 32)),
+    *(f"resize_downsample_scales_{mode}_align_corners" for mode in ("linear", "cubic")),
+}
 NOT_PASSING = KNOWN_FAILURES | UNREACHABLE | ROUNDED_ONCE
+if onnx.__version__.startswith("1.21."):
+    NOT_PASSING |= CORRECTED
 
 
 def check(case, place):
@@ -85,6 +95,15 @@ def test_an_unreachable_case_gives_what_its_graph_does(name):
 @pytest.mark.parametrize("name", sorted(ROUNDED_ONCE & CASES.keys()))
 def test_a_case_that_is_rounded_once_is_within_two_roundings(name):
     check(CASES[name]._replace(rtol=2 * float(np.finfo(np.float16).eps)), "reference")
+
+
+@pytest.mark.parametrize("name", sorted(CORRECTED))
+def test_a_corrected_case_gives_what_onnx_runtime_does(name):
+    case = CASES[name]
+    ((inputs, _),) = case.data
+    session = onnxruntime.InferenceSession(case.model, providers=["CPUExecutionProvider"])
+    feeds = {port.name: x for port, x in zip(session.get_inputs(), inputs, strict=True)}
+    check(case._replace(data=[(inputs, session.run(None, feeds))]), "reference")
 
 
 @pytest.mark.parametrize("name", sorted(CASES.keys() - set(IN_SCOPE)))

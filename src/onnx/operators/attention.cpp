@@ -90,6 +90,21 @@ Tensors score_stages(const Tensor& q, const Tensor& k, const Tensor& mask, doubl
           where(sees_none, Literal{0}, nn::softmax(where(sees_none, Literal{0}, masked)))};
 }
 
+/// Which of those stages is the fourth output. After 1.21, ONNX moved the cap ahead of the mask and swapped
+/// the modes 1 and 2 without a new opset, so in the opsets of that time a model may mean either order.
+std::int64_t shown_stage(const Node& node, bool is_capped, bool is_masked) {
+  constexpr int first_settled_opset = 27;
+  const std::int64_t mode = node.integer("qk_matmul_output_mode", 0);
+  if (mode < 0 || mode > 3) Node::fail("qk_matmul_output_mode must be from 0 to 3, not ", mode);
+  if (mode == 0 || mode == 3 || node.opset() >= first_settled_opset || node.output_count() < 4) return mode;
+  if (is_capped && is_masked) {
+    Node::fail("qk_matmul_output_mode ", mode, " with both softcap and a mask is not supported before opset ",
+               first_settled_opset, ", since releases of ONNX disagree on what it gives");
+  }
+  // With only one of the two steps, either mode can only be asking for the scores after it.
+  return 2;
+}
+
 Tensors attention(const Node& node) {
   const Tensor q = with_heads(node, 0, "q_num_heads");
   Tensor k = with_heads(node, 1, "kv_num_heads"), v = with_heads(node, 2, "kv_num_heads");
@@ -114,8 +129,7 @@ Tensors attention(const Node& node) {
   options.scale = scale;
   if (is_fused) return {finished(nn::attention(precise(q), precise(k), precise(v), options)), k, v};
 
-  const std::int64_t shown = node.integer("qk_matmul_output_mode", 0);
-  if (shown < 0 || shown > 3) Node::fail("qk_matmul_output_mode must be from 0 to 3, not ", shown);
+  const std::int64_t shown = shown_stage(node, cap > 0, options.mask.defined());
   const Tensors stages =
       score_stages(in_working_type(precise(q)), in_working_type(precise(k)), options.mask, scale, cap);
   return {finished(matmul(stages.back(), shared_heads(v, q.shape(1)))), k, v, astype(stages[shown], dtype)};
@@ -209,7 +223,8 @@ void add_attention_operators(Operators& operators) {
   operators["Attention"] = {attention,
                             "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode "
                             "right_window_size scale softcap softmax_precision",
-                            23};
+                            23,
+                            "`qk_matmul_output_mode` 1 or 2 with both `softcap` and a mask, before opset 27"};
   operators["RotaryEmbedding"] = {single(rotary_embedding), "interleaved num_heads rotary_embedding_dim", 23};
   operators["LinearAttention"] = {linear_attention,
                                   "chunk_size kv_num_heads q_num_heads scale update_rule v_num_heads", 27};

@@ -17,11 +17,26 @@ Windows pool_windows(const Node& node) {
   return Windows::over(node, x, kernel_shape(node, x));
 }
 
-/// Whether frit's pools take the padding as it is. With equal ends, their `ceil_mode` is ONNX's.
-bool suit_pools(const Windows& windows) {
+/// Whether frit's average pool takes the padding as it is. With equal ends, its `ceil_mode` is ONNX's.
+bool suit_average_pool(const Windows& windows) {
   for (int axis = 0; axis < windows.rank(); ++axis)
     if (windows.before[axis] > windows.sizes[axis] / 2) return false;
   return windows.before == windows.after;
+}
+
+/// The `ceil_mode` with which frit's max pool has these same windows, if there is one. It then needs no
+/// padded copy, even where there is more padding at the end.
+std::optional<bool> matching_ceil_mode(const Windows& windows) {
+  bool rounds_up = true;
+  for (int axis = 0; axis < windows.rank(); ++axis) {
+    const std::int64_t before = windows.before[axis], stride = windows.strides[axis];
+    if (before > windows.sizes[axis] / 2) return std::nullopt;
+    const std::int64_t room =
+        windows.extents[axis] + before + std::min(before + stride - windows.span(axis), std::int64_t{0}) - 1;
+    rounds_up = rounds_up && room >= 0 && room / stride + 1 == windows.positions[axis];
+  }
+  if (windows.are_symmetric()) return false;
+  return rounds_up ? std::optional(true) : std::nullopt;
 }
 
 /// Where in the flattened `x` each window first has its element of `largest`.
@@ -48,10 +63,11 @@ Tensors max_pool(const Node& node) {
   const Windows windows = pool_windows(node);
   const Scalar lowest =
       x.dtype().is_float() ? Scalar(-std::numeric_limits<double>::infinity()) : Scalar(iinfo(x.dtype()).min);
-  const bool is_direct = suit_pools(windows);
-  const Tensor largest = by_rank[windows.rank() - 1](is_direct ? x : windows.padded(x, lowest), windows.sizes,
-                                                     {windows.strides, is_direct ? windows.before : Shape{0},
-                                                      windows.dilations, is_direct && windows.rounds_up});
+  const std::optional<bool> ceil_mode = matching_ceil_mode(windows);
+  const bool is_direct = ceil_mode.has_value();
+  const Tensor largest = by_rank[windows.rank() - 1](
+      is_direct ? x : windows.padded(x, lowest), windows.sizes,
+      {windows.strides, is_direct ? windows.before : Shape{0}, windows.dilations, ceil_mode.value_or(false)});
   if (node.output_count() < 2) return {largest};
   return {largest, largest_places(node, windows, x, largest)};
 }
@@ -69,7 +85,7 @@ Tensor average_pool(const Node& node) {
   const Windows windows = pool_windows(node);
   const bool counts_padding = node.integer("count_include_pad", 0) != 0;
   const bool is_dilated = windows.dilations != Shape::filled(windows.rank(), 1);
-  if (suit_pools(windows) && !is_dilated) {
+  if (suit_average_pool(windows) && !is_dilated) {
     return by_rank[windows.rank() - 1](x, windows.sizes,
                                        {windows.strides, windows.before, windows.rounds_up, counts_padding});
   }
@@ -114,20 +130,50 @@ Tensor global_pool(const Node& node, Tensor (*reduce)(const Tensor&, const Axes&
                  joined_sizes({x.shape(0), x.shape(1)}, Shape::filled(x.ndim() - 2, 1)));
 }
 
+/// Whether each of `indices`, as a place in a flattened tensor of `shape`, lies in the window that it came
+/// from.
+Tensor lie_in_windows(const Tensor& indices, const Windows& windows, const Shape& shape) {
+  const Strides steps = row_major_strides(shape);
+  Tensor is_inside = ones({}, bool_, indices.device());
+  for (int axis = 0; axis < windows.rank(); ++axis) {
+    const Tensor starts =
+        arange(windows.extents[axis], indices.dtype(), indices.device()) * windows.strides[axis];
+    const Tensor tap = remainder(floor_divide(indices, steps[axis + 2]), shape[axis + 2]) +
+                       windows.before[axis] - laid_along(starts, axis + 2, indices.ndim());
+    is_inside = is_inside & (tap >= Literal{0}) & (tap < windows.sizes[axis]);
+  }
+  return all(is_inside);
+}
+
+/// `indices` as places in a tensor of `shape`. MaxPool gives them so. But up to 1.21, ONNX counts them in the
+/// `least` shape that holds the windows, and the windows tell which was meant.
+Tensor unpooled_places(const Tensor& indices, const Windows& windows, const Shape& least,
+                       const Shape& shape) {
+  const auto fits = [](std::int64_t inner, std::int64_t outer) { return inner > 0 && inner <= outer; };
+  if (shape == least || !std::ranges::equal(least, shape, fits)) return indices;
+  const Strides from = row_major_strides(least), to = row_major_strides(shape);
+  Tensor moved = zeros_like(indices);
+  for (int axis = 0; axis < indices.ndim(); ++axis)
+    moved += remainder(floor_divide(indices, from[axis]), least[axis]) * to[axis];
+  return where(lie_in_windows(indices, windows, least) & ~lie_in_windows(indices, windows, shape), moved,
+               indices);
+}
+
 Tensor max_unpool(const Node& node) {
   const Tensor x = channels_input(node), indices = node.input(1);
   expect_layer_shape("the indices", indices, x.shape());
   const Windows windows = Windows::stated(node, x, kernel_shape(node, x));
-  Shape shape{x.shape(0), x.shape(1)};
+  Shape least{x.shape(0), x.shape(1)};
   for (int axis = 0; axis < windows.rank(); ++axis) {
-    shape.push_back((windows.extents[axis] - 1) * windows.strides[axis] + windows.sizes[axis] -
+    least.push_back((windows.extents[axis] - 1) * windows.strides[axis] + windows.sizes[axis] -
                     windows.before[axis] - windows.after[axis]);
   }
-  if (node.has_input(2)) shape = node.input_integers(2);
+  const Shape shape = node.has_input(2) ? Shape(node.input_integers(2)) : least;
   const Tensor blank = zeros(shape, x.dtype(), node.device());
   expect_layer_rank("the output", blank, x.ndim());
-  return reshape(
-      scatter(reshape(blank, {blank.size()}), reshape(indices, {x.size()}), reshape(x, {x.size()})), shape);
+  const Tensor places = unpooled_places(indices, windows, least, shape);
+  return reshape(scatter(reshape(blank, {blank.size()}), reshape(places, {x.size()}), reshape(x, {x.size()})),
+                 shape);
 }
 
 }  // namespace
