@@ -205,9 +205,9 @@ def test_a_malformed_layer_is_an_error(tmp_path, operator, inputs, attributes, m
 
 @pytest.mark.skipif("cpu" not in map(str, frit.devices()), reason="needs the cpu device")
 def test_integer_convolution_is_exact_past_the_digits_of_f32(tmp_path):
-    x, weight = integers(np.uint8, 1, 128, 16, 16) | 128, integers(np.uint8, 32, 128, 3, 3) | 128
+    x, weight = integers(np.uint8, 1, 1, 30, 30) | 128, integers(np.uint8, 4, 1, 25, 25) | 128
     path, feeds = write_model(tmp_path, "ConvInteger", [x, weight], 1, {})
-    windows = np.lib.stride_tricks.sliding_window_view(x.astype(np.int32), (3, 3), (2, 3))
+    windows = np.lib.stride_tricks.sliding_window_view(x.astype(np.int32), (25, 25), (2, 3))
     expected = np.einsum("nchwij,fcij->nfhw", windows, weight.astype(np.int32))
     assert expected.min() > 2**24
     np.testing.assert_array_equal(np.asarray(frit.onnx.load(path, "cpu")(feeds)[0]), expected, strict=True)

@@ -97,8 +97,9 @@ Tensor integer_sums(const Node& node, int x_place, int x_zero, int weight_place,
   const Windows windows = Windows::over(node, node.input(x_place), spatial_sizes(weight));
   const Tensor images = centred(x_place, x_zero, 1),
                filters = centred(weight_place, weight_zero, weight.shape(0));
-  if (node.device().name() != "cpu") return filtered(node, windows, windows.taps(images), filters);
-  // The convolution kernels take floats. In f64, even Winograd's sums are far within a half of the integer.
+  if (node.device().name() != "cpu" || weight.shape(1) != 1)
+    return filtered(node, windows, windows.taps(images), filters);
+  // Depthwise filters make poor matrix products. The convolution kernels take floats, and f64 holds the sums.
   const Tensor sums = windows.convolve(astype(images, float64), astype(filters, float64), {},
                                        positive_attribute(node, "group", 1));
   return astype(round(sums), int32);
