@@ -26,7 +26,6 @@ add_library(frit SHARED ${model_sources})
 add_library(frit::frit ALIAS frit)
 frit_target(frit)
 target_include_directories(frit SYSTEM PRIVATE ${FRIT_PCRE2_INCLUDE_DIR} ${FRIT_UTF8PROC_INCLUDE_DIR})
-target_compile_definitions(frit PRIVATE FRIT_NETWORK_MODULE="$<TARGET_FILE_NAME:frit_network>")
 target_link_libraries(frit PUBLIC frit_core PRIVATE nlohmann_json::nlohmann_json ${FRIT_PCRE2_LIBRARY}
                                                     ${FRIT_UTF8PROC_LIBRARY} ${CMAKE_DL_LIBS})
 target_link_libraries(frit PRIVATE JPEG::JPEG PNG::PNG ZLIB::ZLIB)

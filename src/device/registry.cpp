@@ -1,19 +1,16 @@
 // Finds devices by name, and loads their back ends.
 
-#include <dlfcn.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <charconv>
-#include <climits>
 #include <cstdlib>
 #include <mutex>
 #include <ostream>
 
 #include "device/backend.hpp"
 #include "frit/detail/message.hpp"
+#include "frit/detail/modules.hpp"
 
 namespace frit {
 namespace {
@@ -32,25 +29,8 @@ struct Library {
 
 std::atomic<device::Backend*> default_backend;
 
-/// The folder of this library. It is found at load time, since the loader may know it by a relative path.
-const auto core_folder = []() noexcept {
-  std::array<char, PATH_MAX> path{};
-  Dl_info info{};
-  if (dladdr(&default_backend, &info) == 0 || realpath(info.dli_fname, path.data()) == nullptr) {
-    path[0] = '.';
-    path[1] = '\0';
-  } else {
-    path[std::string_view(path.data()).rfind('/')] = '\0';
-  }
-  return path;
-}();
-
 std::vector<std::unique_ptr<device::Backend>> load_devices(std::string_view name) {
-  const std::string path = text(core_folder.data(), "/libfrit_backend_", name, ".so");
-  if (access(path.c_str(), F_OK) != 0) fail(ErrorKind::device, "this build of frit does not include it");
-  void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* entry = handle != nullptr ? dlsym(handle, "frit_open_backend") : nullptr;
-  if (entry == nullptr) fail(ErrorKind::device, dlerror());
+  void* entry = detail::module_symbol(text("backend_", name), "frit_open_backend");
   std::vector<std::unique_ptr<device::Backend>> devices;
   reinterpret_cast<decltype(&frit_open_backend)>(entry)(devices);
   if (devices.empty()) fail(ErrorKind::device, "it found no device");
