@@ -38,6 +38,8 @@ program  spirv-headers         true
 program  spirv-tools           true
 program  mesa-vulkan-drivers   true
 program  ca-certificates       true
+test     libopenmpi-dev        has_command mpicxx
+test     openmpi-bin           has_command mpirun
 test     libgtest-dev          has_header gtest/gtest.h
 test     libgmock-dev          has_header gmock/gmock.h
 test     dataset-fashion-mnist has_file /usr/share/datasets/fashion-mnist
@@ -70,7 +72,7 @@ portable libgcc-12-dev-arm64-cross has_file /usr/lib/gcc-cross/aarch64-linux-gnu
 # The same for macOS, as Homebrew's formulas. The compiler, curl and zlib come with Apple's command-line tools.
 formulas="
 program  cmake ninja ccache llvm@19 zstd nlohmann-json cli11 pcre2 utf8proc protobuf jpeg-turbo libpng openssl@3
-test     googletest python@3.13
+test     googletest open-mpi python@3.13
 lint     llvm@19
 "
 

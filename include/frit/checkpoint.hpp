@@ -13,7 +13,30 @@ struct Checkpoint {
   NamedState model;
   std::optional<NamedState> optimizer;
   std::optional<data::Position> position;
+  Sharing sharing = {};  ///< The optimizer's; or without one, the loader's group.
 };
+
+template <class Model>
+Checkpoint checkpoint_of(const Model& model, const optim::Optimizer* optimizer, const data::Batches* loader) {
+  Checkpoint checkpoint{named_leaves(model), {}, {}};
+  if (loader != nullptr) {
+    checkpoint.position = loader->position();
+    checkpoint.sharing.group = loader->group();
+  }
+  if (optimizer != nullptr) {
+    checkpoint.optimizer = optimizer->state;
+    checkpoint.sharing = optimizer->sharing;
+  }
+  return checkpoint;
+}
+
+/// On rank 0, the state that one process would have in place of each rank's `state`; elsewhere nothing.
+NamedState whole_state(const Sharing& sharing, const NamedState& state, const NamedState& model);
+/// The reverse, for this rank.
+NamedState own_state(const Sharing& sharing, NamedState state);
+/// Sets the thread's generator, given the seed and the count of rank 0's.
+void set_own_generator(const distributed::Group& group, std::span<const std::uint64_t, 2> first);
+
 void write_checkpoint(const std::string& path, const Checkpoint& checkpoint);
 /// The parts that `like` has, checked against it and on its devices; its position is one past the loader's
 /// last batch. With an optimizer, it restores the generator too.
@@ -22,12 +45,11 @@ Checkpoint read_checkpoint(const std::string& path, const Checkpoint& like);
 
 /// Writes all that a run needs to go on: the model, the calling thread's random generator, and the optimizer
 /// and the loader's position if they are given. The file is safetensors, and replaces an old one in one step.
+/// Ranks that train together must all call it; rank 0 writes a file that suits any number of them.
 template <class Model>
 void save_checkpoint(const std::string& path, const Model& model, const optim::Optimizer* optimizer = nullptr,
                      const data::Batches* loader = nullptr) {
-  detail::write_checkpoint(
-      path, {named_leaves(model), optimizer != nullptr ? std::optional(optimizer->state) : std::nullopt,
-             loader != nullptr ? std::optional(loader->position()) : std::nullopt});
+  detail::write_checkpoint(path, detail::checkpoint_of(model, optimizer, loader));
 }
 
 /// Restores the model, and the others that are given; the random generator is restored with the optimizer. If
@@ -35,9 +57,9 @@ void save_checkpoint(const std::string& path, const Model& model, const optim::O
 template <class Model>
 void load_checkpoint(const std::string& path, Model& model, optim::Optimizer* optimizer = nullptr,
                      data::Batches* loader = nullptr) {
-  detail::Checkpoint saved = detail::read_checkpoint(
-      path, {named_leaves(model), optimizer != nullptr ? std::optional(optimizer->state) : std::nullopt,
-             loader != nullptr ? std::optional(data::Position{0, loader->size()}) : std::nullopt});
+  detail::Checkpoint like = detail::checkpoint_of(model, optimizer, loader);
+  if (loader != nullptr) like.position = {0, loader->size()};
+  detail::Checkpoint saved = detail::read_checkpoint(path, like);
   if (loader != nullptr) loader->seek(*saved.position);
   if (optimizer != nullptr) optimizer->state = std::move(*saved.optimizer);
   model = tree_map([&](const std::string& name, const Tensor&) { return saved.model.at(name); }, model);

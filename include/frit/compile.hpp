@@ -1,5 +1,6 @@
 #pragma once
 
+#include "frit/detail/collective.hpp"
 #include "frit/detail/flat_call.hpp"
 
 namespace frit {
@@ -60,7 +61,15 @@ class Compiled {
     const auto run = [&](std::span<const Tensor> inputs, const detail::TracedFunction& traced) {
       return traces_.call(std::move(key), inputs, traced);
     };
-    return detail::call_flat(run, function_, arguments...);
+    // Collectives run once the arguments have let go of their old values, which can then be overwritten.
+    if constexpr (std::is_void_v<std::invoke_result_t<const Function&, Arguments&...>>) {
+      detail::call_flat(run, function_, arguments...);
+      detail::run_collectives();
+    } else {
+      auto result = detail::call_flat(run, function_, arguments...);
+      detail::run_collectives();
+      return result;
+    }
   }
 
   Function function_;

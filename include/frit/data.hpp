@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "frit/detail/flat_call.hpp"
+#include "frit/distributed/group.hpp"
 
 namespace frit::data {
 
@@ -40,6 +41,12 @@ class Batches {
   std::int64_t size() const noexcept;
   Position position() const noexcept;
   void seek(Position position);
+
+  /// From now on it gives only this rank's equal part of each batch; `batch_size` stays the ranks' total. A
+  /// batch that does not divide is filled up with its own first examples.
+  void shard(const distributed::Group& group);
+  /// The ranks that share its batches.
+  distributed::Group group() const noexcept;
 
   /// The next batch, already computed. After an epoch's last batch, `position` is at the start of the next
   /// epoch.

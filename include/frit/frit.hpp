@@ -5,6 +5,7 @@
 #include "frit/convert.hpp"
 #include "frit/device.hpp"
 #include "frit/device_view.hpp"
+#include "frit/distributed.hpp"
 #include "frit/dtype.hpp"
 #include "frit/element.hpp"
 #include "frit/error.hpp"

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "frit/distributed/group.hpp"
 #include "frit/eval.hpp"
 #include "frit/tree_map.hpp"
 
@@ -56,11 +57,37 @@ struct UpdateRule {
               orthogonalising_steps)
 };
 
+/// The ranks that an optimizer works with, as `distributed::data_parallel` sets them.
+struct Sharing {
+  distributed::Group group = {};
+  bool is_sharded = false;
+  std::int64_t bucket_bytes = 0;
+  FRIT_FIELDS(group, is_sharded, bucket_bytes)
+};
+
+/// The paths of a model's tensors in the model's own order, and of those that are `State`. Only a group of
+/// several ranks needs them.
+struct LeafOrder {
+  std::vector<std::string> all = {}, state = {};
+};
+
+template <class Model>
+LeafOrder leaf_order(const Model& model) {
+  LeafOrder order;
+  for_each_leaf(model, [&]<class Leaf>(const TreePath& path, const Leaf& leaf) {
+    if (!leaf.defined()) return;
+    order.all.push_back(path.str());
+    if constexpr (std::derived_from<Leaf, State>) order.state.push_back(order.all.back());
+  });
+  return order;
+}
+
 /// Checks the settings, and gives the state before any step.
 NamedState first_state(const UpdateRule& rule, const optim::Options& options, double lr);
 /// Changes `state`, and gives the new values of those `parameters` that change.
-NamedState take_step(const UpdateRule& rule, const optim::Options& options, const NamedState& parameters,
-                     const NamedState& gradients, NamedState& state);
+NamedState take_step(const UpdateRule& rule, const optim::Options& options, const Sharing& sharing,
+                     const NamedState& parameters, const LeafOrder& order, const NamedState& gradients,
+                     NamedState& state);
 Tensor learning_rate(double lr);
 Tensor scaled_loss(const NamedState& state, const Tensor& loss);
 
@@ -75,8 +102,10 @@ class Optimizer {
   template <class Model>
   void step(Model& model, const Model& grads) {
     {
+      const detail::LeafOrder order =
+          sharing.group.size() > 1 ? detail::leaf_order(model) : detail::LeafOrder();
       const detail::NamedState updated =
-          detail::take_step(rule, options, named_leaves(model), named_leaves(grads), state);
+          detail::take_step(rule, options, sharing, named_leaves(model), order, named_leaves(grads), state);
       for_each_leaf(model, [&](const TreePath& path, Tensor& leaf) {
         if (const auto found = updated.find(path.str()); found != updated.end()) leaf = found->second;
       });
@@ -94,9 +123,10 @@ class Optimizer {
 
   detail::UpdateRule rule;
   Options options;
+  detail::Sharing sharing;
   /// Its counters, and for each parameter such tensors as `hidden.weight/exp_avg`.
   std::map<std::string, Tensor> state;
-  FRIT_FIELDS(rule, options, state)
+  FRIT_FIELDS(rule, options, sharing, state)
 
  protected:
   Optimizer(const detail::UpdateRule& rule, Options options, double lr)

@@ -32,13 +32,13 @@ class EventLog {
 /// and a log.
 class Monitor {
  public:
-  /// An empty `log_folder` keeps no log.
+  /// An empty `log_folder` keeps no log. Of a `group`, only rank 0 shows and logs.
   Monitor(std::int64_t epochs, std::int64_t batches_per_epoch, bool shows_progress,
-          const std::string& log_folder);
+          const std::string& log_folder, const distributed::Group& group = {});
 
   /// Takes the 0-d `metrics` of the batch at `position`.
   void add(data::Position position, const std::map<std::string, Tensor>& metrics);
-  /// The means over the epoch's batches, with `extra`, which are logged too.
+  /// The means over the epoch's batches, with the ranks' means of `extra`, which are logged too.
   Metrics finish_epoch(const Metrics& extra = {});
 
  private:
@@ -58,7 +58,8 @@ struct FitOptions {
 };
 
 /// Trains `model`, and gives each epoch's metrics. `loss(model, batch)` gives the loss, or a pair of it and a
-/// map of further 0-d metrics by name. The step is compiled, so `loss` cannot read values.
+/// map of further 0-d metrics by name. The step is compiled, so `loss` cannot read values. After
+/// `distributed::data_parallel`, metrics are means over the ranks.
 template <class Model, class Batch, class Loss>
 std::vector<Metrics> fit(Model& model, optim::Optimizer& optimizer, data::Loader<Batch>& loader,
                          const Loss& loss, const FitOptions& options = {}) {
@@ -75,9 +76,11 @@ std::vector<Metrics> fit(Model& model, optim::Optimizer& optimizer, data::Loader
       return std::pair(updater.scaled(both.first), both.second);
     })(trained);
     updater.step(trained, grads);
-    return result.second;
+    const distributed::Group& group = updater.sharing.group;
+    return group.size() > 1 ? group.all_mean(result.second) : result.second;
   });
-  Monitor monitor(options.epochs, loader.size(), options.progress, options.log_folder);
+  Monitor monitor(options.epochs, loader.size(), options.progress, options.log_folder,
+                  optimizer.sharing.group);
   std::vector<Metrics> history;
   while (loader.position().epoch < options.epochs) {
     const data::Position position = loader.position();

@@ -2,7 +2,7 @@
 
 from math import e, inf, nan, pi
 
-from frit import _frit, data, nn, optim, random, train
+from frit import _frit, data, distributed, nn, optim, random, train
 from frit._frit import *
 from frit._frit import __version__, _unpickle, _unpickle_quantized
 from frit._inspection import NamespaceInfo as __array_namespace_info__

@@ -30,6 +30,15 @@ def walk(node: Any, path: str = "", trained: bool = True) -> Iterator[tuple[str,
         yield from walk(child, f"{path}.{key}" if path else str(key), trained and key not in fixed)
 
 
+def state_paths(node: Any, path: str = "", is_state: bool = False) -> Iterator[str]:
+    """The paths of the tensors that modules assign to as they run."""
+    if is_state and isinstance(node, Tensor):
+        yield path
+    state = node._state if isinstance(node, Module) else ()
+    for key, child in children(node) or ():
+        yield from state_paths(child, f"{path}.{key}" if path else str(key), is_state or key in state)
+
+
 def modules(node: Any) -> Iterator[Module]:
     if isinstance(node, Module):
         yield node

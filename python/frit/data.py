@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from frit._frit._training import Batches
 from frit._trees import with_leaves
+from frit.distributed import Group
 
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing frit.
 if TYPE_CHECKING:
@@ -51,6 +52,17 @@ class Loader:
     def seek(self, epoch: int, batch: int = 0) -> None:
         """Goes to another position."""
         self._batches.seek(epoch, batch)
+
+    def shard(self, group: Group) -> None:
+        """From now on it gives only this rank's equal part of each batch; `batch_size` stays the total.
+
+        A batch that does not divide is filled up with its own first examples.
+        """
+        self._batches.shard(group._native)
+
+    def group(self) -> Group:
+        """The ranks that share its batches."""
+        return Group._of(self._batches.group())
 
     def next(self) -> Any:
         """The next batch, going on into the next epoch if need be."""

@@ -13,7 +13,7 @@ from frit._frit._training import (
     warmup,
 )
 from frit._module import Module
-from frit._trees import named_leaves
+from frit._trees import named_leaves, state_paths
 
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing frit.
 if TYPE_CHECKING:
@@ -85,7 +85,8 @@ class Optimizer(Module):
                 raise ValueError(
                     f"step: {first} and {path} are one tensor; tie weights by using one attribute twice"
                 )
-        self.state = self._settings.step(parameters, gradients, self.state)
+        shared_state = list(state_paths(model)) if self._settings.group().size() > 1 else []
+        self.state = self._settings.step(parameters, shared_state, gradients, self.state)
         submit(model, self.state)
 
     def set_lr(self, lr: float) -> None:

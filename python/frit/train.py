@@ -6,6 +6,7 @@ from frit._frit import _training
 from frit._gradients import value_and_grad
 from frit._transforms import compile
 from frit._trees import named_leaves
+from frit.distributed import Group
 
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing frit.
 if TYPE_CHECKING:
@@ -22,19 +23,18 @@ EventLog = _training.EventLog
 def save_checkpoint(
     path: str | PathLike[str], model: Any, optimizer: Optimizer | None = None, loader: Loader | None = None
 ) -> None:
-    """Writes the model, the thread's random generator and the others to a safetensors file, in one step."""
-    _training.write_checkpoint(
-        path, named_leaves(model), optimizer and optimizer.state, loader and loader.position()
-    )
+    """Writes the model, the thread's random generator and the others to a safetensors file, in one step.
+
+    Ranks that train together must all call it; rank 0 writes a file that suits any number of them.
+    """
+    _training.write_checkpoint(path, named_leaves(model), optimizer, loader)
 
 
 def load_checkpoint(
     path: str | PathLike[str], model: Any, optimizer: Optimizer | None = None, loader: Loader | None = None
 ) -> None:
     """Restores what is given, and with the optimizer the generator. A misfit file changes nothing."""
-    state, epoch, batch = _training.read_checkpoint(
-        path, named_leaves(model), optimizer and optimizer.state, loader and (0, len(loader))
-    )
+    state, epoch, batch = _training.read_checkpoint(path, named_leaves(model), optimizer, loader)
     if optimizer is not None:
         optimizer.state = state
     if loader is not None:
@@ -58,7 +58,9 @@ def fit(
 
     `loss(model, batch)` gives the loss, or a pair of it and a dict of further 0-d metrics; it is compiled,
     and so cannot read values. After each epoch `evaluate` gives more metrics, and `checkpoint` is saved.
+    After `distributed.data_parallel`, metrics are means over the ranks.
     """
+    group = Group._of(optimizer._settings.group())
 
     def scaled_loss(same: Any, updater: Optimizer, batch: Any) -> tuple[Any, Any]:
         result = loss(same, batch)
@@ -68,10 +70,10 @@ def fit(
     def step(trained: Any, updater: Optimizer, batch: Any) -> Any:
         (_, metrics), grads = value_and_grad(scaled_loss, has_aux=True)(trained, updater, batch)
         updater.step(trained, grads)
-        return metrics
+        return group.all_mean(metrics) if group.size > 1 else metrics
 
     compiled = compile(step)
-    monitor = _training.Monitor(epochs, len(loader), progress, log_folder)
+    monitor = _training.Monitor(epochs, len(loader), progress, log_folder, group._native)
     history = []
     while (position := loader.position())[0] < epochs:
         if schedule is not None:

@@ -28,6 +28,7 @@ NB_MODULE(_frit, module) {
   bind_nn(nn);
   bind_layers(nn);
   bind_losses(nn);
+  bind_distributed(module.def_submodule("_distributed"));
   bind_training(module.def_submodule("_training"));
   bind_random(module.def_submodule("_random"));
 #if FRIT_MODELS

@@ -33,6 +33,7 @@ void bind_performance(nb::module_& module);
 void bind_tracing(nb::module_& module);
 void bind_gradients(nb::module_& module);
 void bind_training(nb::module_ module);
+void bind_distributed(nb::module_ module);
 void bind_nn(nb::handle module);
 void bind_layers(nb::module_ module);
 void bind_losses(nb::handle module);

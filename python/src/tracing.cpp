@@ -182,12 +182,17 @@ class Call {
 
 nb::object call_compiled(const TraceCache& traces, nb::handle known, nb::handle function,
                          nb::handle arguments) {
-  Call call(arguments, true);
-  std::string key;
-  detail::append_to_key(key, call.number(known));
-  return call.run(function, [&](const Tensors& inputs, const TracedFunction& traced) {
-    return traces.call(std::move(key), inputs, traced);
-  });
+  nb::object result = [&] {
+    Call call(arguments, true);
+    std::string key;
+    detail::append_to_key(key, call.number(known));
+    return call.run(function, [&](const Tensors& inputs, const TracedFunction& traced) {
+      return traces.call(std::move(key), inputs, traced);
+    });
+  }();
+  // Now nothing holds the arguments' old values, which can be overwritten.
+  if (detail::has_collectives_to_run()) without_gil(detail::run_collectives);
+  return result;
 }
 
 nb::object call_mapped(nb::handle function, nb::handle arguments, const nb::list& given_axes) {

@@ -1,5 +1,6 @@
 // The parts of optimizers, loaders, logs and checkpoints that C++ and Python share.
 
+#include "frit/distributed.hpp"
 #include "frit/train.hpp"
 #include "module.hpp"
 #include "trees.hpp"
@@ -22,6 +23,12 @@ NamedState named_tensors(nb::handle dict) {
     named[nb::str(name).c_str()] = read(Argument{tensor, "train", "each value"}, As<Tensor>{});
   }
   return named;
+}
+
+std::vector<std::string> names_in(nb::handle names) {
+  std::vector<std::string> all;
+  for (const nb::handle name : names) all.emplace_back(nb::str(name).c_str());
+  return all;
 }
 
 template <class T>
@@ -58,17 +65,22 @@ struct Settings {
     }
   }
 
-  /// Rebinds the tensors in `parameters`, and gives the new state.
-  nb::dict step(const nb::dict& parameters, const nb::dict& gradients, const nb::dict& old_state) const {
+  /// Rebinds the tensors in `parameters`, of which `model_state` names those that are state, and gives the
+  /// optimizer's new state.
+  nb::dict step(const nb::dict& parameters, const nb::list& model_state, const nb::dict& gradients,
+                const nb::dict& old_state) const {
     NamedState state = named_tensors(old_state);
-    const NamedState updated =
-        detail::take_step(rule, options, named_tensors(parameters), named_tensors(gradients), state);
+    detail::LeafOrder order;
+    if (sharing.group.size() > 1) order = {names_in(parameters), names_in(model_state)};
+    const NamedState updated = detail::take_step(rule, options, sharing, named_tensors(parameters), order,
+                                                 named_tensors(gradients), state);
     for (const auto& [name, tensor] : updated) *find_tensor(parameters[name.c_str()]) = tensor;
     return as_dict(state);
   }
 
   UpdateRule rule;
   optim::Options options;
+  detail::Sharing sharing;
 };
 
 /// Its thread may be waiting for the interpreter's lock, so whatever waits for that thread lets go of the
@@ -107,6 +119,17 @@ struct Loader {
   data::Batches batches;
 };
 
+/// Gives the settings and the state of an optimizer that `group` shares.
+nb::tuple share_training(Settings settings, const distributed::Group& group, bool is_sharded,
+                         std::int64_t bucket_bytes, const nb::dict& old_state, Loader* loader) {
+  NamedState state = named_tensors(old_state);
+  without_gil([&] {
+    detail::share_training({group, is_sharded, bucket_bytes}, settings.sharing, state,
+                           loader != nullptr ? &loader->batches : nullptr);
+  });
+  return nb::make_tuple(settings, as_dict(state));
+}
+
 void bind_schedules(nb::module_& module) {
   const auto wrap = [](const optim::Schedule& schedule) {
     return nb::cpp_function([schedule](std::int64_t step) { return schedule(step); });
@@ -138,27 +161,32 @@ void bind_schedules(nb::module_& module) {
 }
 
 #if FRIT_MODELS
-detail::Checkpoint as_checkpoint(nb::handle model, nb::handle optimizer, nb::handle position) {
+detail::Checkpoint as_checkpoint(nb::handle model, nb::handle optimizer, nb::handle loader) {
   detail::Checkpoint checkpoint{named_tensors(model)};
-  if (!optimizer.is_none()) checkpoint.optimizer = named_tensors(optimizer);
-  if (!position.is_none())
-    checkpoint.position = {nb::cast<std::int64_t>(position[0]), nb::cast<std::int64_t>(position[1])};
+  if (!loader.is_none()) {
+    const data::Batches& batches = nb::cast<const Loader&>(loader.attr("_batches")).batches;
+    checkpoint.position = batches.position();
+    checkpoint.sharing.group = batches.group();
+  }
+  if (!optimizer.is_none()) {
+    checkpoint.optimizer = named_tensors(optimizer.attr("state"));
+    checkpoint.sharing = nb::cast<const Settings&>(optimizer.attr("_settings")).sharing;
+  }
   return checkpoint;
 }
 
 void bind_checkpoints(nb::module_& module) {
-  define(
-      module, "write_checkpoint(path, model, optimizer, position)", "",
-      [](const Argument& path, const Argument& model, const Argument& optimizer, const Argument& position) {
-        without_gil(detail::write_checkpoint, read_path(path),
-                    as_checkpoint(model.object, optimizer.object, position.object));
-      });
-  define(module, "read_checkpoint(path, model, optimizer, position)", "",
+  define(module, "write_checkpoint(path, model, optimizer, loader)", "",
+         [](const Argument& path, const Argument& model, const Argument& optimizer, const Argument& loader) {
+           without_gil(detail::write_checkpoint, read_path(path),
+                       as_checkpoint(model.object, optimizer.object, loader.object));
+         });
+  define(module, "read_checkpoint(path, model, optimizer, loader)", "",
          [](const Argument& path, const Argument& model, const Argument& optimizer,
-            const Argument& position) -> nb::object {
-           const detail::Checkpoint saved =
-               without_gil(detail::read_checkpoint, read_path(path),
-                           as_checkpoint(model.object, optimizer.object, position.object));
+            const Argument& loader) -> nb::object {
+           detail::Checkpoint like = as_checkpoint(model.object, optimizer.object, loader.object);
+           if (like.position) like.position = {0, static_cast<std::int64_t>(nb::len(loader.object))};
+           const detail::Checkpoint saved = without_gil(detail::read_checkpoint, read_path(path), like);
            for (const auto& [name, tensor] : saved.model) *find_tensor(model.object[name.c_str()]) = tensor;
            const data::Position place = saved.position.value_or(data::Position());
            return nb::make_tuple(as_dict(saved.optimizer.value_or(NamedState())), place.epoch, place.batch);
@@ -173,7 +201,9 @@ void bind_training(nb::module_ module) {
       .def(nb::init<int, const nb::dict&>())
       .def("first_state", [](const Settings& self,
                              double lr) { return as_dict(detail::first_state(self.rule, self.options, lr)); })
-      .def("step", &Settings::step);
+      .def("step", &Settings::step)
+      .def("group", [](const Settings& self) { return self.sharing.group; })
+      .def("share", share_training, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
   define(module, "learning_rate(lr)", "", detail::learning_rate);
   define(module, "global_norm(tree)", "The root of the sum of the squares of all elements.",
          [](const Argument& tree) { return optim::global_norm(tensors_in(tree.object)); });
@@ -186,6 +216,9 @@ void bind_training(nb::module_ module) {
              return nb::make_tuple(self.batches.position().epoch, self.batches.position().batch);
            })
       .def("seek", [](Loader& self, std::int64_t epoch, std::int64_t batch) { self.seek({epoch, batch}); })
+      .def("shard", [](Loader& self,
+                       const distributed::Group& group) { without_gil([&] { self.batches.shard(group); }); })
+      .def("group", [](const Loader& self) { return self.batches.group(); })
       .def("next", &Loader::next);
   nb::class_<train::EventLog>(module, "EventLog",
                               "A log of numbers over steps that `tensorboard --logdir` opens.")
@@ -204,8 +237,9 @@ void bind_training(nb::module_ module) {
   nb::class_<train::Monitor>(module, "Monitor")
       .def("__init__",
            [](train::Monitor* self, std::int64_t epochs, std::int64_t batches, bool progress,
-              nb::handle folder) {
-             new (self) train::Monitor(epochs, batches, progress, read_path({folder, "fit", "log_folder"}));
+              nb::handle folder, const distributed::Group& group) {
+             new (self)
+                 train::Monitor(epochs, batches, progress, read_path({folder, "fit", "log_folder"}), group);
            })
       .def("add",
            [](train::Monitor& self, std::int64_t epoch, std::int64_t batch, const nb::dict& metrics) {
@@ -213,7 +247,8 @@ void bind_training(nb::module_ module) {
                          named_tensors(metrics));
            })
       .def("finish_epoch", [](train::Monitor& self, const nb::dict& extra) {
-        return as_dict(self.finish_epoch(as_metrics(extra)));
+        return as_dict(without_gil([&](const train::Metrics& more) { return self.finish_epoch(more); },
+                                   as_metrics(extra)));
       });
 #if FRIT_MODELS
   bind_checkpoints(module);

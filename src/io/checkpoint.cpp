@@ -1,5 +1,7 @@
 #include "frit/checkpoint.hpp"
 
+#include <array>
+
 #include "frit/generator.hpp"
 #include "frit/io.hpp"
 #include "frit/ops.hpp"
@@ -69,9 +71,7 @@ void compare_optimizer(Faults& faults, const NamedState& saved, const Checkpoint
   faults.compare("optimizer.", saved, expected);
 }
 
-}  // namespace
-
-void write_checkpoint(const std::string& path, const Checkpoint& checkpoint) {
+void write_file(const std::string& path, const Checkpoint& checkpoint) {
   const random::GeneratorState generator = random::generator_state();
   NamedTensors tensors = {{"frit_checkpoint_version", asarray(format_version)},
                           {"random", asarray<std::uint64_t>({generator.seed, generator.keys_given})}};
@@ -82,6 +82,29 @@ void write_checkpoint(const std::string& path, const Checkpoint& checkpoint) {
     tensors.emplace_back("loader",
                          asarray<std::int64_t>({checkpoint.position->epoch, checkpoint.position->batch}));
   save_leaves(path, tensors, {});
+}
+
+}  // namespace
+
+void write_checkpoint(const std::string& path, const Checkpoint& checkpoint) {
+  const distributed::Group& group = checkpoint.sharing.group;
+  if (group.size() == 1) return write_file(path, checkpoint);
+  // Gives whether any rank has failed. So no rank goes on, and perhaps loads, before the file is there.
+  const auto meet = [&](bool has_failed) {
+    const Tensors flags = {asarray(has_failed, bool_, Device("reference"))};
+    const TreeCollective any{Collective::Kind::all_sum, "save_checkpoint"};
+    return record_on_leaves(group.channel(), any, flags, std::array{std::string()})[0].item<bool>();
+  };
+  meet(false);
+  Checkpoint whole = checkpoint;
+  if (whole.optimizer) whole.optimizer = whole_state(whole.sharing, *whole.optimizer, whole.model);
+  try {
+    if (group.rank() == 0) write_file(path, whole);
+  } catch (const Error&) {
+    meet(true);
+    throw;
+  }
+  if (meet(false)) fail(ErrorKind::io, "save_checkpoint: rank 0 could not write ", path);
 }
 
 Checkpoint read_checkpoint(const std::string& path, const Checkpoint& like) {
@@ -118,7 +141,8 @@ Checkpoint read_checkpoint(const std::string& path, const Checkpoint& like) {
   }
   if (like.optimizer) {
     const auto numbers = all.at("random").to_vector<std::uint64_t>();
-    random::set_generator_state({numbers[0], numbers[1]});
+    saved.optimizer = own_state(like.sharing, std::move(*saved.optimizer));
+    set_own_generator(like.sharing.group, std::span(numbers).first<2>());
   }
   return saved;
 }

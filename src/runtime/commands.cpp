@@ -85,11 +85,13 @@ device::Launch bind(const PendingLaunch& pending) {
 
 }  // namespace
 
-device::CommandList make_commands(device::KernelBackend& backend, schedule::Schedule& schedule, int threads) {
+std::vector<device::CommandList> make_commands(device::KernelBackend& backend, schedule::Schedule& schedule,
+                                               int threads) {
   std::vector<std::int64_t>& slot_bytes = schedule.slot_bytes;
   const std::size_t first_temporary = slot_bytes.size();
   std::vector<PendingLaunch> launches;
   for (schedule::Stage& stage : schedule.stages) {
+    if (stage.collective >= 0) continue;
     lower::Lowering lowering = tuning::lower_tuned(backend, stage.fusion, threads);
     // A temporary dies with its stage, so all stages share theirs.
     std::size_t slot = first_temporary;
@@ -105,13 +107,17 @@ device::CommandList make_commands(device::KernelBackend& backend, schedule::Sche
     }
   }
   load_kernels(backend, launches);
-  device::CommandList list;
-  for (const PendingLaunch& pending : launches) {
-    list.commands.emplace_back(bind(pending)).stage =
-        static_cast<int>(pending.stage - schedule.stages.data());
+  std::vector<device::CommandList> lists(1);
+  auto next = launches.begin();
+  int number = 0;  // Of the stage, within its list.
+  for (const schedule::Stage& stage : schedule.stages) {
+    for (; next != launches.end() && next->stage == &stage; ++next)
+      lists.back().commands.emplace_back(bind(*next)).stage = number;
+    number = stage.collective < 0 ? number + 1 : 0;
+    if (stage.collective >= 0) lists.emplace_back();
   }
-  backend.prepare(list);
-  return list;
+  for (device::CommandList& list : lists) backend.prepare(list);
+  return lists;
 }
 
 }  // namespace frit::runtime

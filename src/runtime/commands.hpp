@@ -6,7 +6,9 @@
 namespace frit::runtime {
 
 /// Lowers the stages of `schedule`, to which it adds slots for their temporaries, and compiles the kernels
-/// that this process has not seen.
-device::CommandList make_commands(device::KernelBackend& backend, schedule::Schedule& schedule, int threads);
+/// that this process has not seen. It gives a list for the stages before each that is a collective's, and one
+/// for the rest.
+std::vector<device::CommandList> make_commands(device::KernelBackend& backend, schedule::Schedule& schedule,
+                                               int threads);
 
 }  // namespace frit::runtime

@@ -9,6 +9,7 @@
 #include "frit/detail/message.hpp"
 #include "graph/build.hpp"
 #include "graph/quantized.hpp"
+#include "runtime/faults.hpp"
 #include "runtime/plan.hpp"
 #include "runtime/walk.hpp"
 
@@ -173,9 +174,37 @@ class Evaluation {
   std::vector<Node*> dropped_;
 };
 
+// Set while the thread has a queue. It is apart from that because it needs no construction, and so is quick
+// to read.
+thread_local detail::Channel* queued_channel = nullptr;
+
+std::vector<Value>& queued_collectives() {
+  thread_local std::vector<Value> queue;
+  return queue;
+}
+
+// A walk visits its roots in turn, so the collectives keep their order in the program.
+void evaluate_after_collectives(std::span<const Value> values) {
+  const detail::Channel& channel = *std::exchange(queued_channel, nullptr);
+  std::vector<Value> roots = std::exchange(queued_collectives(), {});
+  roots.insert(roots.end(), values.begin(), values.end());
+  evaluate(roots);
+  if (const std::optional<std::string> failure = channel.failure()) throw Error(ErrorKind::device, *failure);
+}
+
 }  // namespace
 
+void queue_collective(Value value, detail::Channel& channel) {
+  // Devices are evaluated one after another, which could change the order.
+  if (queued_channel != nullptr && queued_collectives().back()->device != value->device) evaluate({});
+  queued_collectives().push_back(std::move(value));
+  queued_channel = &channel;
+}
+
+bool has_queued_collectives() noexcept { return queued_channel != nullptr; }
+
 void evaluate(std::span<const Value> values) {
+  if (queued_channel != nullptr) return evaluate_after_collectives(values);
   for (const Value& value : values) {
     if (value->dtype().is_quantized()) return evaluate(graph::unwrapped(values));
     if (!value->traced) continue;
@@ -208,11 +237,7 @@ const graph::Storage& read(const Value& value) {
                  " tensor: call dequantize for its values, or quantized_bytes for its blocks");
   }
   evaluate({&value, 1});
-  if (value->storage.fault != nullptr) {
-    if (const std::optional<std::string> message = value->storage.fault->message()) {
-      throw Error(ErrorKind::index, *message);
-    }
-  }
+  if (value->storage.fault != nullptr) check(*value->storage.fault);
   return value->storage;
 }
 

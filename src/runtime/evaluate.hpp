@@ -4,12 +4,18 @@
 #include <string>
 #include <string_view>
 
+#include "frit/detail/collective.hpp"
 #include "graph/node.hpp"
 
 namespace frit::runtime {
 
 /// Submits the work that stores each of `values`, which may be on several devices. Throws for a traced value.
 void evaluate(std::span<const graph::Value> values);
+
+/// Has this thread's next evaluation compute `value` first, after those that are queued already, and then
+/// throw if `channel` has failed.
+void queue_collective(graph::Value value, detail::Channel& channel);
+bool has_queued_collectives() noexcept;
 
 /// Evaluates `values` and waits for their devices.
 void evaluate_and_wait(std::span<const graph::Value> values);

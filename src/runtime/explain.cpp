@@ -59,6 +59,7 @@ std::string explain(std::span<const graph::Value> values, std::string_view langu
     const schedule::Schedule schedule = schedule::make_schedule(
         pending_program(graph::unwrapped(values), device), schedule::FusionLimits::of(target, settings.fuse));
     for (const schedule::Stage& stage : schedule.stages) {
+      if (stage.collective >= 0) continue;
       const std::vector<lower::KernelLaunch> launches =
           backend != nullptr ? tuning::lower_tuned(*backend, stage.fusion, settings.threads).launches
                              : lower::lower(stage.fusion, target, settings.threads).launches;

@@ -14,14 +14,13 @@ namespace {
 // A value waits on at most this many checks. Past that, the host waits for the oldest.
 constexpr std::size_t most_pending = 128;
 
-class IndexFault final : public graph::Fault {
- public:
-  explicit IndexFault(std::string message) : message_(std::move(message)) {}
+struct KnownFault final : graph::Fault {
+  KnownFault(ErrorKind kind, std::string text) : kind(kind), text(std::move(text)) {}
   bool cleared() const override { return false; }
-  std::optional<std::string> message() const override { return message_; }
+  std::optional<std::string> message() const override { return text; }
 
- private:
-  std::string message_;
+  ErrorKind kind;
+  std::string text;
 };
 
 class PendingFault final : public graph::Fault {
@@ -98,7 +97,7 @@ Describe describer(const graph::Program& program, const graph::Instruction& chec
 }
 
 SharedFault index_fault(const Describe& describe, const device::IndexReport& report) {
-  return report.failed == 0 ? nullptr : std::make_shared<IndexFault>(describe(report));
+  return report.failed == 0 ? nullptr : std::make_shared<KnownFault>(ErrorKind::index, describe(report));
 }
 
 SharedFault pending_fault(Describe describe, std::shared_ptr<const device::Download> reports,
@@ -106,9 +105,20 @@ SharedFault pending_fault(Describe describe, std::shared_ptr<const device::Downl
   return std::make_shared<PendingFault>(std::move(describe), std::move(reports), place);
 }
 
+SharedFault collective_fault(const detail::Collective& collective) {
+  std::optional<std::string> failure = collective.channel->failure();
+  return failure ? std::make_shared<KnownFault>(ErrorKind::device, std::move(*failure)) : nullptr;
+}
+
+void check(const graph::Fault& fault) {
+  const auto* known = dynamic_cast<const KnownFault*>(&fault);
+  if (const std::optional<std::string> message = fault.message())
+    throw Error(known != nullptr ? known->kind : ErrorKind::index, *message);
+}
+
 SharedFault join(const SharedFault& first, const SharedFault& second) {
   if (!first || !second || first == second) return first ? first : second;
-  if (dynamic_cast<const IndexFault*>(first.get()) != nullptr || covers(first, second)) return first;
+  if (dynamic_cast<const KnownFault*>(first.get()) != nullptr || covers(first, second)) return first;
   auto joined = std::make_shared<JoinedFault>();
   std::vector<SharedFault>& parts = joined->parts;
   for (const SharedFault* side : {&first, &second}) {
@@ -118,7 +128,7 @@ SharedFault join(const SharedFault& first, const SharedFault& second) {
   }
   for (; parts.size() > most_pending; parts.erase(parts.begin())) {
     if (std::optional<std::string> message = parts.front()->message())
-      return std::make_shared<IndexFault>(std::move(*message));
+      return std::make_shared<KnownFault>(ErrorKind::index, std::move(*message));
   }
   return parts.empty() ? nullptr : joined;
 }

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "device/backend.hpp"
+#include "frit/detail/collective.hpp"
 
 namespace frit::runtime {
 
@@ -20,6 +21,12 @@ SharedFault index_fault(const Describe& describe, const device::IndexReport& rep
 /// The fault of a check whose report is on its way, at `place` among `reports`.
 SharedFault pending_fault(Describe describe, std::shared_ptr<const device::Download> reports,
                           std::size_t place);
+
+/// The fault of what `collective` has given, or none if its channel works.
+SharedFault collective_fault(const detail::Collective& collective);
+
+/// Waits for `fault`, and throws if it has failed.
+void check(const graph::Fault& fault);
 
 /// A fault that fails as `first` does, or else as `second` does. Either may be none.
 SharedFault join(const SharedFault& first, const SharedFault& second);

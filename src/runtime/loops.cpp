@@ -5,6 +5,7 @@
 #include "device/backend.hpp"
 #include "graph/build.hpp"
 #include "graph/custom.hpp"
+#include "runtime/collectives.hpp"
 #include "runtime/evaluate.hpp"
 
 namespace frit::runtime {
@@ -60,11 +61,21 @@ std::vector<Value> run_loop(Device device, const Instruction& loop, std::vector<
   return state;
 }
 
+std::vector<Value> run_custom(Device device, const Instruction& custom, std::span<const Value> operands) {
+  const detail::Collective* collective = graph::collective_of(custom);
+  if (collective != nullptr && dynamic_cast<device::KernelBackend*>(&device.backend()) == nullptr)
+    return {run_collective(custom, operands)};
+  std::vector<Value> results =
+      graph::custom(device, custom.rule, graph::Custom::of(custom.operation), operands);
+  if (collective != nullptr) queue_collective(results[0], *collective->channel);
+  return results;
+}
+
 }  // namespace
 
-std::vector<graph::Storage> run_with_loops(Device device, const graph::Program& program,
-                                           std::span<const graph::Storage* const> inputs,
-                                           std::span<const std::uint64_t> scalars) {
+std::vector<graph::Storage> run_in_steps(Device device, const graph::Program& program,
+                                         std::span<const graph::Storage* const> inputs,
+                                         std::span<const std::uint64_t> scalars) {
   const std::size_t count = program.instructions.size();
   std::vector<std::size_t> last_use(count);
   for (std::size_t i = 0; i < count; ++i) {
@@ -91,9 +102,7 @@ std::vector<graph::Storage> run_with_loops(Device device, const graph::Program& 
         values[i] = {graph::scalar(device, operation.dtype, scalars[instruction.binding])};
         break;
       case Primitive::loop: values[i] = run_loop(device, instruction, std::move(operands)); break;
-      case Primitive::custom:
-        values[i] = graph::custom(device, instruction.rule, graph::Custom::of(operation), operands);
-        break;
+      case Primitive::custom: values[i] = run_custom(device, instruction, operands); break;
       case Primitive::result: values[i] = std::move(operands); break;
       default: values[i] = {graph::rebuild(device, operation, operands)};
     }

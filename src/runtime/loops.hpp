@@ -9,11 +9,12 @@
 
 namespace frit::runtime {
 
-/// Runs a program that has loops, and gives its required outputs. It builds the graph again and steps through
-/// each loop on the host, so the stretches between loops and each body get plans of their own.
-std::vector<graph::Storage> run_with_loops(Device device, const graph::Program& program,
-                                           std::span<const graph::Storage* const> inputs,
-                                           std::span<const std::uint64_t> scalars);
+/// Runs a program that has loops, or collectives on a device that takes no kernels, and gives its required
+/// outputs. It builds the graph again and steps through those on the host, so the stretches between them and
+/// each body get plans of their own.
+std::vector<graph::Storage> run_in_steps(Device device, const graph::Program& program,
+                                         std::span<const graph::Storage* const> inputs,
+                                         std::span<const std::uint64_t> scalars);
 
 /// A program with the same kernels, for `explain`: each loop's body stands once, between its arguments and
 /// its results.

@@ -19,6 +19,20 @@ using graph::Storage;
 
 bool has_fault(const Storage* input) { return input->fault != nullptr && !input->fault->cleared(); }
 
+Meeting meeting_of(const graph::Program& program, const schedule::Stage& stage) {
+  const graph::Instruction& instruction = program.instructions[stage.collective];
+  const std::vector<lower::Access>& accesses = stage.fusion.form.accesses;
+  const auto stretch = [&](const lower::Access& access, int operand) -> Stretch {
+    if (access.buffer < 0) return {};
+    const std::int64_t width = access.dtype.size_in_bytes();
+    return {stage.buffers[access.buffer], stage.fusion.sizes[access.offset()] * width,
+            element_count(program.instructions[operand].operation.shape) * width};
+  };
+  return {graph::collective_of(instruction), stage.waits, accesses[0].dtype,
+          stretch(accesses.front(), instruction.inputs[0]),
+          stretch(accesses.back(), instruction.inputs.back())};
+}
+
 }  // namespace
 
 PlanSettings PlanSettings::current() {
@@ -32,17 +46,22 @@ Plan::Plan(device::Backend& backend, graph::Program program, const PlanSettings&
       input_element_bytes_(program_.inputs.size()) {
   for (const graph::Instruction& instruction : program_.instructions) {
     const graph::Operation& operation = instruction.operation;
-    has_loops_ |= operation.primitive == Primitive::loop;
+    is_stepped_ |= operation.primitive == Primitive::loop ||
+                   (kernel_backend_ == nullptr && graph::collective_of(instruction) != nullptr);
     if (graph::has_report(operation)) ++report_count_;
     if (operation.primitive == Primitive::input) {
       input_element_bytes_[instruction.binding] = operation.dtype.size_in_bytes();
     }
   }
-  if (kernel_backend_ == nullptr || has_loops_) return;
+  if (kernel_backend_ == nullptr || is_stepped_) return;
   const Stopwatch stopwatch;
   limits_ = schedule::FusionLimits::of(kernel_backend_->target(), settings.fuse);
   schedule_ = schedule::make_schedule(program_, limits_);
-  commands_ = make_commands(*kernel_backend_, schedule_, settings.threads);
+  lists_ = make_commands(*kernel_backend_, schedule_, settings.threads);
+  for (const device::CommandList& list : lists_) launch_count_ += list.commands.size();
+  for (const schedule::Stage& stage : schedule_.stages) {
+    if (stage.collective >= 0) meetings_.push_back(meeting_of(program_, stage));
+  }
   schedule_.stages = {};
   if (is_profiling()) record_plan(stopwatch);
 }
@@ -50,8 +69,8 @@ Plan::Plan(device::Backend& backend, graph::Program program, const PlanSettings&
 void Plan::run(std::span<const Storage* const> inputs, std::vector<std::uint64_t>& scalars,
                std::vector<Storage>& outputs) const {
   scalars.insert(scalars.end(), program_.fixed_scalars.begin(), program_.fixed_scalars.end());
-  if (has_loops_) {
-    outputs = run_with_loops(Device(backend_), program_, inputs, scalars);
+  if (is_stepped_) {
+    outputs = run_in_steps(Device(backend_), program_, inputs, scalars);
     return;
   }
   std::vector<device::IndexReport> reports(report_count_);
@@ -65,7 +84,7 @@ void Plan::run(std::span<const Storage* const> inputs, std::vector<std::uint64_t
     outputs = static_cast<device::LibraryBackend&>(backend_).run(program_, copies, scalars, reports);
     if (is_profiling()) record_program(backend_, program_, stopwatch);
   }
-  if (pending ||
+  if (pending || (!meetings_.empty() && meetings_[0].collective->channel->failure()) ||
       std::ranges::any_of(reports, [](const device::IndexReport& report) { return report.failed != 0; }) ||
       std::ranges::any_of(inputs, has_fault)) {
     spread_faults(inputs, reports, pending, outputs);
@@ -99,12 +118,15 @@ std::unique_ptr<device::Download> Plan::run_kernels(std::span<const Storage* con
   graph::Buffer* report_buffer = schedule_.report_slot < 0 ? nullptr : bound[schedule_.report_slot].buffer;
   if (report_buffer != nullptr) backend_.upload(*report_buffer, std::as_bytes(reports));
   const device::Bindings bindings{{bound.data(), bound.size()}, scalars};
-  if (is_profiling()) {
-    run_profiled(bindings);
-  } else {
-    kernel_backend_->run(commands_, bindings);
+  run_list(0, bindings);
+  if (!meetings_.empty()) {
+    Meetings meetings(backend_, bindings.buffers);
+    for (std::size_t number = 0; number < meetings_.size(); ++number) {
+      meetings.attend(meetings_[number]);
+      if (!lists_[number + 1].commands.empty()) run_list(number + 1, bindings);
+    }
   }
-  device::counters().kernels_launched.fetch_add(static_cast<std::int64_t>(commands_.commands.size()),
+  device::counters().kernels_launched.fetch_add(static_cast<std::int64_t>(launch_count_),
                                                 std::memory_order_relaxed);
   if (report_buffer == nullptr) return nullptr;
   std::unique_ptr<device::Download> pending = backend_.start_download(*report_buffer, reports.size_bytes());
@@ -112,16 +134,16 @@ std::unique_ptr<device::Download> Plan::run_kernels(std::span<const Storage* con
   return pending;
 }
 
-// Scheduling again gives the same stages, so a plan that is never profiled need keep nothing of them.
-void Plan::run_profiled(const device::Bindings& bindings) const {
+void Plan::run_list(std::size_t number, const device::Bindings& bindings) const {
+  if (!is_profiling()) return kernel_backend_->run(lists_[number], bindings);
+  // Scheduling again gives the same stages, so a plan that is never profiled need keep nothing of them.
   std::call_once(work_counted_, [&] {
-    std::vector<Work> work;
-    for (const schedule::Stage& stage : schedule::make_schedule(program_, limits_).stages) {
-      work.push_back(count_work(stage.fusion));
-    }
+    std::vector<std::vector<Work>> work(1);
+    for (const schedule::Stage& stage : schedule::make_schedule(program_, limits_).stages)
+      stage.collective < 0 ? work.back().push_back(count_work(stage.fusion)) : work.push_back({});
     work_ = std::move(work);
   });
-  run_and_record(*kernel_backend_, commands_, bindings, work_);
+  run_and_record(*kernel_backend_, lists_[number], bindings, work_[number]);
 }
 
 // A fault reaches exactly the outputs that depend on it in the program, whatever was fused with them.
@@ -137,6 +159,8 @@ void Plan::spread_faults(std::span<const Storage* const> inputs, std::span<const
       faults[i] = inputs[instruction.binding]->fault;
     }
     for (const int input : instruction.inputs) faults[i] = join(faults[i], faults[input]);
+    if (const detail::Collective* collective = graph::collective_of(instruction))
+      faults[i] = join(collective_fault(*collective), faults[i]);
     if (!graph::has_report(operation)) continue;
     Describe describe = describer(program_, instruction);
     faults[i] = join(faults[i], pending ? pending_fault(std::move(describe), pending, report)

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "device/kernel_backend.hpp"
+#include "runtime/collectives.hpp"
 #include "runtime/profile/work.hpp"
 #include "schedule/schedule.hpp"
 
@@ -34,7 +35,7 @@ class Plan {
            std::vector<graph::Storage>& outputs) const;
 
   /// A measure of the memory that it takes.
-  std::size_t weight() const { return program_.instructions.size() + 8 * commands_.commands.size(); }
+  std::size_t weight() const { return program_.instructions.size() + 8 * launch_count_; }
 
  private:
   /// Fills `reports`, or gives the download that will bring them.
@@ -42,7 +43,7 @@ class Plan {
                                                 std::span<const std::uint64_t> scalars,
                                                 std::vector<graph::Storage>& outputs,
                                                 std::span<device::IndexReport> reports) const;
-  void run_profiled(const device::Bindings& bindings) const;
+  void run_list(std::size_t number, const device::Bindings& bindings) const;
   void spread_faults(std::span<const graph::Storage* const> inputs,
                      std::span<const device::IndexReport> reports,
                      const std::shared_ptr<const device::Download>& pending,
@@ -51,14 +52,16 @@ class Plan {
   device::Backend& backend_;
   device::KernelBackend* kernel_backend_;  // Null for a library back end.
   graph::Program program_;
-  bool has_loops_ = false;
+  bool is_stepped_ = false;  // Whether the host steps through it.
   std::size_t report_count_ = 0;
   std::vector<int> input_element_bytes_;
-  schedule::Schedule schedule_;  // Its stages have become `commands_`.
-  device::CommandList commands_;
+  schedule::Schedule schedule_;  // Its stages have become `lists_` and `meetings_`.
+  std::vector<device::CommandList> lists_;
+  std::vector<Meeting> meetings_;  // One between each two lists.
+  std::size_t launch_count_ = 0;
   schedule::FusionLimits limits_;
   mutable std::once_flag work_counted_;
-  mutable std::vector<Work> work_;  // Of each stage, once a profile has needed it.
+  mutable std::vector<std::vector<Work>> work_;  // Of each list's stages, once a profile has needed it.
 };
 
 }  // namespace frit::runtime

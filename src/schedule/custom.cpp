@@ -41,6 +41,7 @@ class CustomStageBuilder {
     if (custom_.reports)
       add_access(buffer(Stage::reports), int64, {}, {{}, std::int64_t{2} * tape_[entry_].binding});
     form_.buffer_count = static_cast<int>(stage_.buffers.size());
+    stage_.collective = tape_[entry_].collective;
     return std::move(stage_);
   }
 

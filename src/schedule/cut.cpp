@@ -67,7 +67,7 @@ class Cutter {
 
   void place(int entry) {
     const Entry& value = tape_[entry];
-    if (value.primitive() == Primitive::input) in_memory_[entry] = true;
+    if (value.primitive() == Primitive::input || value.collective >= 0) in_memory_[entry] = true;
     if (value.count() == 0 || (wanted_[entry].empty() && !in_memory_[entry])) return;
     if (value.primitive() == Primitive::custom) return start_custom(entry);
     UseList uses = distinct_uses(entry);

@@ -69,6 +69,10 @@ Stage make_stage(const Tape& tape, const Grouping& grouping, const Group& group)
 std::vector<Stage> order_for_memory(const Tape& tape, const std::vector<graph::ProgramInput>& inputs,
                                     std::vector<Stage> stages, const std::vector<Alias>& outputs);
 
+/// Starts collectives early and in their program's order, and adds a stage that waits for each as late as can
+/// be.
+std::vector<Stage> overlap_collectives(const Tape& tape, std::vector<Stage> stages);
+
 /// Gives each entry that `stages` touch a slot, reusing dead ones and updating in place where that is safe.
 Schedule plan_memory(const Tape& tape, const std::vector<graph::ProgramInput>& inputs,
                      std::vector<Stage> stages, const std::vector<Alias>& outputs);

@@ -16,6 +16,7 @@ Schedule schedule_tape(const Tape& tape, const graph::Program& program, const Fu
     if (!group->writes.empty()) stages.push_back(make_stage(tape, grouping, *group));
   }
   stages = order_for_memory(tape, program.inputs, std::move(stages), grouping.outputs);
+  stages = overlap_collectives(tape, std::move(stages));
   return plan_memory(tape, program.inputs, std::move(stages), grouping.outputs);
 }
 

@@ -26,6 +26,9 @@ struct Stage {
   lower::Fusion fusion;
   std::vector<int> buffers;  ///< Slots; or entries of the tape, until memory is planned.
   std::vector<int> scalars;  ///< Bindings.
+  /// If it is no kernel but a collective, that instruction's position. Its accesses are the node's inputs.
+  int collective = -1;
+  bool waits = false;  ///< Whether it waits for the collective, which an earlier stage has started.
 };
 
 /// Where an output is once every stage has run.

@@ -1,5 +1,6 @@
 #include <unordered_map>
 
+#include "graph/collective.hpp"
 #include "schedule/custom.hpp"
 #include "schedule/tape.hpp"
 
@@ -28,6 +29,7 @@ class Simplifier {
       Entry entry{instruction.operation, instruction.inputs, instruction.binding};
       for (int& input : entry.inputs) input = positions[input];
       if (graph::has_report(entry.operation)) entry.binding = tape_.report_count++;
+      if (graph::collective_of(instruction) != nullptr) entry.collective = static_cast<int>(positions.size());
       if (entry.primitive() == Primitive::input) {
         const int flat = add(entry);
         positions.push_back(view(entry.shape(), {flat, {program.inputs[entry.binding].strides}}));
@@ -46,8 +48,8 @@ class Simplifier {
     for (auto [known, end] = shared_.equal_range(key); known != end; ++known) {
       const Entry& other = tape_[known->second];
       if (other.operation == entry.operation && other.inputs == entry.inputs &&
-          other.binding == entry.binding && other.layout.strides == entry.layout.strides &&
-          other.layout.offset == entry.layout.offset) {
+          other.binding == entry.binding && other.collective == entry.collective &&
+          other.layout.strides == entry.layout.strides && other.layout.offset == entry.layout.offset) {
         return known->second;
       }
     }
@@ -80,7 +82,7 @@ class Simplifier {
 
   int rewrite(Entry entry) {
     if (entry.is_view()) return view(entry.operation, entry.inputs[0]);
-    if (entry.primitive() == Primitive::custom) return custom(entry);
+    if (entry.primitive() == Primitive::custom) return custom(std::move(entry));
     if (entry.primitive() == Primitive::result)
       return entry.inputs[0] + 1 + static_cast<int>(entry.operation.attributes[0]);
     if (entry.count() == 0) return add(std::move(entry));
@@ -99,16 +101,28 @@ class Simplifier {
     return add(std::move(entry));
   }
 
+  int copy(int entry) {
+    return add({{Primitive::concat, {}, tape_[entry].dtype(), tape_[entry].shape(), {0}}, {entry}});
+  }
+
+  int dense(int entry) {
+    const Entry& value = tape_[entry];
+    const bool is_dense =
+        value.count() <= 1 || graph::is_row_major(value.shape(), tape_.alias(entry).layout.strides);
+    return is_dense ? entry : copy(entry);
+  }
+
   // Templates read a row's blocks as consecutive bytes.
   int with_dense_rows(int bytes) {
-    if (tape_.alias(bytes).layout.strides.back() == 1) return bytes;
-    return add({{Primitive::concat, {}, uint8, tape_[bytes].shape(), {0}}, {bytes}});
+    return tape_.alias(bytes).layout.strides.back() == 1 ? bytes : copy(bytes);
   }
 
   // The kernel needs a buffer for each output, whether or not anything reads it.
-  int custom(const Entry& entry) {
-    const int launch = add(entry);
+  int custom(Entry entry) {
     const graph::Custom shape = graph::Custom::of(entry.operation);
+    if (entry.collective >= 0 && shape.roles[0] == graph::Role::read)
+      entry.inputs[0] = dense(entry.inputs[0]);
+    const int launch = add(entry);
     for (std::int64_t place = 0; place < std::ssize(entry.inputs); ++place) {
       const Entry& start = tape_[entry.inputs[place]];
       if (graph::makes_output(shape.roles[place]))

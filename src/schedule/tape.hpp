@@ -18,6 +18,7 @@ struct Entry {
   int binding = -1;
   /// Of a view: where its elements are among its input's. It replaces the view's kind and attributes.
   Layout layout;
+  int collective = -1;  ///< If it is one, the position of its instruction.
 
   Primitive primitive() const { return operation.primitive; }
   DType dtype() const { return operation.dtype; }

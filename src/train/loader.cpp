@@ -6,30 +6,32 @@
 #include "frit/eval.hpp"
 #include "frit/ops.hpp"
 #include "frit/random.hpp"
+#include "train/seeds.hpp"
 
 namespace frit {
 namespace data {
-namespace {
 
-// SplitMix64. A checkpoint holds only a position, so the order that follows from a seed must never change.
-std::uint64_t mixed(std::uint64_t seed, std::uint64_t counter) {
-  std::uint64_t bits = seed + (counter + 1) * 0x9E3779B97F4A7C15;
-  bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
-  bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
-  return bits ^ bits >> 31;
-}
-
-}  // namespace
+using train::mixed;
 
 struct Batches::Work {
   std::int64_t examples;
   Fetch fetch;
   LoaderOptions options;
   Position position = {};
+  distributed::Group group = {};
   std::vector<std::int64_t> order = {};
   std::int64_t ordered_epoch = -1;
   std::future<detail::FlatOutputs> ahead =
       {};  // The batch at `position`. It comes last, so it is waited for first.
+
+  std::vector<std::int64_t> own_examples() const {
+    const std::int64_t first = position.batch * options.batch_size;
+    const std::int64_t all = std::min(options.batch_size, examples - first);
+    const std::int64_t each = (all + group.size() - 1) / group.size();
+    std::vector<std::int64_t> indices(each);
+    for (std::int64_t i = 0; i < each; ++i) indices[i] = order[first + (group.rank() * each + i) % all];
+    return indices;
+  }
 
   void start_fetching() {
     const std::uint64_t epoch_seed = mixed(options.seed, position.epoch);
@@ -41,10 +43,8 @@ struct Batches::Work {
       }
       ordered_epoch = position.epoch;
     }
-    const std::int64_t first = position.batch * options.batch_size;
-    const auto indices =
-        std::span<const std::int64_t>(order).subspan(first, std::min(options.batch_size, examples - first));
-    ahead = std::async(std::launch::async, [this, indices, seed = mixed(~epoch_seed, position.batch)] {
+    const std::uint64_t seed = train::seed_of_rank(mixed(~epoch_seed, position.batch), group.rank());
+    ahead = std::async(std::launch::async, [this, indices = own_examples(), seed] {
       random::seed(seed);
       detail::FlatOutputs batch = fetch(indices);
       submit(batch.tensors);
@@ -80,6 +80,13 @@ void Batches::seek(Position position) {
   work_->ahead = {};
   work_->position = position;
 }
+
+void Batches::shard(const distributed::Group& group) {
+  work_->ahead = {};
+  work_->group = group;
+}
+
+distributed::Group Batches::group() const noexcept { return work_->group; }
 
 detail::FlatOutputs Batches::next_flat() {
   if (!work_->ahead.valid()) work_->start_fetching();

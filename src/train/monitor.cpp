@@ -13,6 +13,7 @@ using Clock = std::chrono::steady_clock;
 struct Monitor::Totals {
   std::int64_t epochs, batches;
   bool shows_progress;
+  distributed::Group group;
   std::optional<EventLog> log = {};
   data::Position position = {};
   std::vector<std::map<std::string, Tensor>> unread = {};
@@ -24,6 +25,14 @@ struct Monitor::Totals {
 
   static Metrics divided(Metrics metrics, double divisor) {
     for (auto& [name, number] : metrics) number /= divisor;
+    return metrics;
+  }
+
+  Metrics averaged(Metrics metrics) const {
+    if (group.size() == 1) return metrics;
+    std::map<std::string, Tensor> numbers;
+    for (const auto& [name, number] : metrics) numbers[name] = asarray(number, float64, Device("reference"));
+    for (const auto& [name, mean] : group.all_mean(numbers)) metrics[name] = mean.item<double>();
     return metrics;
   }
 
@@ -56,11 +65,12 @@ struct Monitor::Totals {
 };
 
 Monitor::Monitor(std::int64_t epochs, std::int64_t batches_per_epoch, bool shows_progress,
-                 const std::string& log_folder)
-    : totals_(std::make_shared<Totals>(Totals{epochs, batches_per_epoch, shows_progress})) {
+                 const std::string& log_folder, const distributed::Group& group)
+    : totals_(std::make_shared<Totals>(
+          Totals{epochs, batches_per_epoch, shows_progress && group.rank() == 0, group})) {
   if (batches_per_epoch < 1)
     detail::fail(ErrorKind::value, "Monitor: an epoch needs a batch, got ", batches_per_epoch);
-  if (!log_folder.empty()) totals_->log.emplace(log_folder);
+  if (!log_folder.empty() && group.rank() == 0) totals_->log.emplace(log_folder);
 }
 
 void Monitor::add(data::Position position, const std::map<std::string, Tensor>& metrics) {
@@ -79,8 +89,9 @@ void Monitor::add(data::Position position, const std::map<std::string, Tensor>& 
 Metrics Monitor::finish_epoch(const Metrics& extra) {
   totals_->read();
   Metrics metrics = Totals::divided(std::exchange(totals_->sums, {}), std::exchange(totals_->count, 0));
-  metrics.insert(extra.begin(), extra.end());
-  if (totals_->log && !extra.empty()) totals_->log->write(totals_->step(), extra);
+  const Metrics shared = totals_->averaged(extra);
+  metrics.insert(shared.begin(), shared.end());
+  if (totals_->log && !extra.empty()) totals_->log->write(totals_->step(), shared);
   totals_->show(metrics, true);
   totals_->epoch_start = Clock::now();
   return metrics;

@@ -7,6 +7,7 @@
 
 #include "frit/detail/precise_float.hpp"
 #include "frit/ops.hpp"
+#include "train/replica.hpp"
 #include "train/rules.hpp"
 
 namespace frit {
@@ -37,13 +38,12 @@ bool accumulate(std::int64_t period, NamedState& gradients, NamedState& state) {
   return count >= period;
 }
 
-Tensor norm_of(const NamedState& gradients) { return optim::global_norm(leaves(gradients)); }
-
 // Divides the loss scale out, and adapts it. Gives whether the gradients are finite.
-Tensor unscale(const optim::Options& options, NamedState& gradients, NamedState& state) {
+Tensor unscale(const optim::Options& options, const train::Replica& replica, NamedState& gradients,
+               NamedState& state) {
   const Tensor scale = state.at("loss_scale");
   for (auto& [path, gradient] : gradients) gradient = gradient / scale;
-  Tensor is_finite = isfinite(norm_of(gradients));
+  Tensor is_finite = isfinite(replica.norm(gradients));
   const Tensor run = where(is_finite, state.at("good_steps") + 1, 0);
   const Tensor grows = (run >= options.growth_interval) & isfinite(scale * 2);
   state["loss_scale"] = where(is_finite, where(grows, scale * 2, scale), scale / 2);
@@ -98,8 +98,9 @@ Tensor scaled_loss(const NamedState& state, const Tensor& loss) {
   return found == state.end() ? loss : loss * found->second.to(loss.device());
 }
 
-NamedState take_step(const UpdateRule& rule, const optim::Options& options, const NamedState& parameters,
-                     const NamedState& given, NamedState& old_state) {
+NamedState take_step(const UpdateRule& rule, const optim::Options& options, const Sharing& sharing,
+                     const NamedState& parameters, const LeafOrder& order, const NamedState& given,
+                     NamedState& old_state) {
   NamedState gradients;
   for (const auto& [path, gradient] : given) {
     const auto found = parameters.find(path);
@@ -117,18 +118,20 @@ NamedState take_step(const UpdateRule& rule, const optim::Options& options, cons
   const DType precise = detail::precise_float(device);
   if (precise != float64) state.at("lr") = astype(state.at("lr"), precise);
   for (auto& [name, tensor] : state) tensor = tensor.to(device);
+  const train::Replica replica(sharing);
   NamedState updated;
   if (options.accumulate == 1 || accumulate(options.accumulate, gradients, state)) {
-    const Tensor is_good = options.loss_scale ? unscale(options, gradients, state) : Tensor();
+    replica.average(gradients, order);
+    const Tensor is_good = options.loss_scale ? unscale(options, replica, gradients, state) : Tensor();
     if (options.max_grad_norm) {
-      const Tensor factor = minimum(*options.max_grad_norm / (norm_of(gradients) + 1e-6), 1);
+      const Tensor factor = minimum(*options.max_grad_norm / (replica.norm(gradients) + 1e-6), 1);
       for (auto& [path, gradient] : gradients) gradient = gradient * astype(factor, gradient.dtype().real());
     }
     NamedState written = {{"steps", state.at("steps") + 1}};
     const Tensor step = astype(written["steps"], precise);
     const bool has_begun = has_slots(old_state, "");
     for (const auto& [path, gradient] : gradients) {
-      const Tensor& parameter = parameters.at(path);
+      const Tensor parameter = replica.own(parameters.at(path));
       const optim::Group* group = group_of(options, path);
       UpdateRule own = rule;
       if (group != nullptr) own.weight_decay = group->weight_decay.value_or(rule.weight_decay);
@@ -143,9 +146,9 @@ NamedState take_step(const UpdateRule& rule, const optim::Options& options, cons
       if (has_begun && !has_slots(old_state, path + '/')) state[path + "/steps_before"] = state.at("steps");
       const auto late = state.find(path + "/steps_before");
       const Tensor rate = group != nullptr ? state.at("lr") * group->lr_scale : state.at("lr");
-      const Tensor weight =
-          train::Update(path, state, written, rate, late == state.end() ? step : step - late->second)
-              .apply(own, start, gradient);
+      const Tensor weight = train::Update(path, parameters.at(path).shape(), replica, state, written, rate,
+                                          late == state.end() ? step : step - late->second)
+                                .apply(own, start, gradient);
       if (has_master) written[path + "/master"] = weight;
       const Tensor rounded = astype(weight, parameter.dtype());
       updated[path] = is_good.defined() ? where(is_good, rounded, parameter) : rounded;
@@ -155,6 +158,7 @@ NamedState take_step(const UpdateRule& rule, const optim::Options& options, cons
       slot = is_good.defined() ? where(is_good, tensor, slot.defined() ? slot : zeros_like(tensor)) : tensor;
     }
   }
+  replica.spread(updated, parameters, order);
   old_state = std::move(state);
   return updated;
 }

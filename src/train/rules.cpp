@@ -99,7 +99,7 @@ Tensor Update::rmsprop(const UpdateRule& rule, const Tensor& weight, Tensor grad
 }
 
 Tensor Update::muon(const UpdateRule& rule, const Tensor& weight, const Tensor& gradient) {
-  if (weight.ndim() < 2 || weight.size() == 0) {
+  if (shape_.size() < 2 || weight.size() == 0) {
     const optim::AdamWOptions usual;
     return adam({.kind = UpdateRule::Kind::adamw,
                  .weight_decay = rule.weight_decay,
@@ -109,14 +109,13 @@ Tensor Update::muon(const UpdateRule& rule, const Tensor& weight, const Tensor& 
                 weight, gradient);
   }
   const Tensor velocity = average("momentum_buffer", gradient, rule.momentum);
-  const Tensor direction =
-      reshape(rule.nesterov ? gradient * (1 - rule.momentum) + velocity * rule.momentum : velocity,
-              {weight.shape(0), -1});
+  const Tensor part = rule.nesterov ? gradient * (1 - rule.momentum) + velocity * rule.momentum : velocity;
+  const Tensor direction = reshape(replica_.whole(path_, part, shape_), {shape_[0], -1});
   const double aspect =
       std::max(1.0, static_cast<double>(direction.shape(0)) / static_cast<double>(direction.shape(1)));
   return weight * like(1 - rate_ * rule.weight_decay, weight) -
          like(rate_ * std::sqrt(aspect), weight) *
-             reshape(orthogonalised(direction, rule.orthogonalising_steps), weight.shape());
+             replica_.own(reshape(orthogonalised(direction, rule.orthogonalising_steps), shape_));
 }
 
 }  // namespace frit::train

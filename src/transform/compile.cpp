@@ -51,7 +51,11 @@ FlatOutputs TraceCache::call(std::string key, std::span<const Tensor> inputs,
   }
   const Tensors arguments = known->arguments(inputs);
   const std::vector<Value> values = transform::values_of(arguments);
-  if (std::ranges::any_of(values, transform::is_watched)) {
+  // A tape and a trace must see each collective, and a call is evaluated by way of its results.
+  const bool shows_collectives =
+      known->channel != nullptr &&
+      (graph::Observer::innermost() != nullptr || transform::is_tracing() || known->program->outputs.empty());
+  if (shows_collectives || std::ranges::any_of(values, transform::is_watched)) {
     return known->results(transform::replay(known->device, *known->program, arguments));
   }
   // A loop of calls runs each as the next is made, so that one plan serves it however seldom it is read.
@@ -59,8 +63,9 @@ FlatOutputs TraceCache::call(std::string key, std::span<const Tensor> inputs,
     if (value->operation.primitive == graph::Primitive::result && value->traced == 0)
       runtime::evaluate({&value, 1});
   }
-  FlatOutputs outputs =
-      known->results(transform::tensors_of(graph::call(known->device, known->program, values)));
+  const std::vector<Value> results = graph::call(known->device, known->program, values);
+  if (known->channel != nullptr) runtime::queue_collective(results[0], *known->channel);
+  FlatOutputs outputs = known->results(transform::tensors_of(results));
   if (!outputs.tensors.empty()) runtime::bound_pending(outputs.tensors[0].value());
   return outputs;
 }

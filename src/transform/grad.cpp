@@ -90,7 +90,10 @@ Tensors custom_gradient_leaves(const FlatFunction& forward, std::span<const Tens
                                const std::function<Backward()>& make_backward) {
   Tensors opaque;
   for (const Tensor& input : inputs) opaque.push_back(stop_gradient(input));
-  Tensors outputs = forward(opaque);
+  Tensors outputs = [&] {
+    const Shield shield;
+    return forward(opaque);
+  }();
   if (std::ranges::any_of(values_of(outputs), is_watched)) {
     fail(ErrorKind::value,
          "custom_gradient: the function captures a tensor that is being differentiated; pass it as an "

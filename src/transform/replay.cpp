@@ -4,6 +4,7 @@
 
 #include "frit/scan.hpp"
 #include "frit/vmap.hpp"
+#include "transform/collectives.hpp"
 #include "transform/kernels/launch.hpp"
 #include "transform/rules/rules.hpp"
 #include "transform/tape.hpp"
@@ -56,6 +57,8 @@ class Replay {
     if (operation.primitive == Primitive::result ||
         (operation.primitive == Primitive::bundle && !instruction.rule))
       return inputs;
+    if (const detail::Collective* collective = graph::collective_of(instruction))
+      return {replay_collective(*collective, inputs[0])};
     if (operation.primitive == Primitive::loop && is_mapped)
       return flagged(map_loop(instruction, inputs), true);
     if (operation.primitive < Primitive::call && is_mapped)
@@ -132,6 +135,7 @@ Tensors replay(Device device, const graph::Program& program, std::span<const Ten
   Tensors outputs;
   for (const Mapped& output : Replay(device, 0).run(program, flagged(arguments, false)))
     outputs.push_back(output.tensor);
+  detail::run_collectives();
   return outputs;
 }
 
@@ -140,6 +144,7 @@ Tensors replay_mapped(Device device, const graph::Program& program, std::span<co
   Tensors outputs;
   for (const Mapped& output : Replay(device, size).run(program, arguments))
     outputs.push_back(output.spread(size));
+  detail::run_collectives();
   return outputs;
 }
 

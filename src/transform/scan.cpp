@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frit/random.hpp"
+#include "transform/collectives.hpp"
 #include "transform/replay.hpp"
 #include "transform/tape.hpp"
 #include "transform/trace.hpp"
@@ -73,7 +74,16 @@ struct RememberingLoop {
 Tensors run_loop(Device device, const std::shared_ptr<const graph::Program>& body,
                  const graph::LoopShape& shape, std::span<const Tensor> arguments) {
   const std::vector<Value> values = values_of(arguments);
-  if (std::ranges::none_of(values, is_watched)) return tensors_of(graph::loop(device, body, shape, values));
+  if (std::ranges::none_of(values, is_watched)) {
+    const std::vector<Value> results = graph::loop(device, body, shape, values);
+    if (detail::Channel* channel = graph::channel_of(*body)) {
+      if (results.empty())
+        fail(ErrorKind::value, "scan: a body with collectives must have a carry or a result");
+      take_turn(results, *channel);
+      detail::run_collectives();
+    }
+    return tensors_of(results);
+  }
   RememberingLoop loop{device, body, shape};
   // A traced argument may be watched by a gradient that is taken of the trace later.
   for (const Value& value : values)

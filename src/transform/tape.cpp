@@ -2,17 +2,23 @@
 
 #include <algorithm>
 
+#include "frit/detail/collective.hpp"
 #include "transform/rules/rules.hpp"
 
 namespace frit::transform {
 namespace {
 
 template <class Visit>
-void for_each_tape(const Visit& visit) {
+void for_each_recording(const Visit& visit) {
   for (graph::Observer* observer = graph::Observer::innermost(); observer != nullptr;
        observer = observer->outer()) {
-    visit(static_cast<Tape::Recording*>(observer)->tape);
+    visit(*static_cast<Tape::Recording*>(observer));
   }
+}
+
+template <class Visit>
+void for_each_tape(const Visit& visit) {
+  for_each_recording([&](Tape::Recording& recording) { visit(recording.tape); });
 }
 
 void pull_back_custom(const Tape::Step& step, Tensors cotangents,
@@ -84,7 +90,7 @@ Tensors Tape::pull_back(std::span<const Tensor> outputs, std::span<const Tensor>
     if (step->inputs.empty()) continue;
     Tensors arrived;
     for (const Tensor& output : step->outputs) arrived.push_back(take(output));
-    if (std::ranges::none_of(arrived, &Tensor::defined)) continue;
+    if (!step->is_shared && std::ranges::none_of(arrived, &Tensor::defined)) continue;
     if (step->rule != nullptr) {
       pull_back_custom(*step, std::move(arrived), of);
       continue;
@@ -93,6 +99,7 @@ Tensors Tape::pull_back(std::span<const Tensor> outputs, std::span<const Tensor>
     for (const Tensor& input : step->inputs) targets.push_back(of(input));
     pull_back_primitive({*this, step->operation, step->inputs, step->outputs[0], arrived[0], targets});
   }
+  detail::run_collectives();
   Tensors results;
   for (const Tensor& start : watched) {
     const Tensor total = take(start);
@@ -125,6 +132,23 @@ Tensors with_rule(std::span<const Tensor> outputs, std::span<const Tensor> input
     }
   });
   return results;
+}
+
+void add_shared_step(const Tensor& input, const Tensor& output, const detail::Backward& backward) {
+  const auto rule = std::make_shared<const CustomRule>(backward);
+  for_each_recording([&](Tape::Recording& recording) {
+    const bool is_shared = recording.shields == 0;
+    if (is_shared || recording.tape.follows(input.value()))
+      recording.tape.add({{}, {input}, {output}, rule, is_shared});
+  });
+}
+
+Shield::Shield() noexcept {
+  for_each_recording([](Tape::Recording& recording) { ++recording.shields; });
+}
+
+Shield::~Shield() {
+  for_each_recording([](Tape::Recording& recording) { --recording.shields; });
 }
 
 Tensors pull_back_through(const detail::FlatFunction& function, std::span<const Tensor> inputs,

@@ -25,6 +25,8 @@ class Tape {
     Tensors inputs;
     Tensors outputs;
     std::shared_ptr<const CustomRule> rule;
+    /// Whether other ranks take part in its way back, which is then taken even if no cotangent arrives.
+    bool is_shared = false;
   };
 
   /// While it lives, the thread's operations go on a tape.
@@ -35,6 +37,7 @@ class Tape {
                  const Value& result) override;
 
     Tape& tape;
+    int shields = 0;
   };
 
   /// A tensor equal to `x` from which the tape starts.
@@ -59,6 +62,18 @@ bool is_watched(const Value& value);
 /// `outputs` again, with `rule` for their gradient in `inputs`. No gradient flows into `outputs` themselves.
 Tensors with_rule(std::span<const Tensor> outputs, std::span<const Tensor> inputs,
                   std::shared_ptr<const CustomRule> rule);
+
+/// Puts a collective on the thread's tapes. Only another rank may know whether a gradient flows through it,
+/// so they take it whether or not they follow `input`.
+void add_shared_step(const Tensor& input, const Tensor& output, const detail::Backward& backward);
+
+/// While it lives, the tapes that were being recorded when it was made take only what they follow.
+class Shield {
+ public:
+  Shield() noexcept;
+  Shield(const Shield&) = delete;
+  ~Shield();
+};
 
 /// The cotangents of the inexact `inputs` of `function`, and empty handles for the others.
 Tensors pull_back_through(const detail::FlatFunction& function, std::span<const Tensor> inputs,

@@ -4,6 +4,7 @@
 
 #include "graph/build.hpp"
 #include "ops/generator.hpp"
+#include "transform/tape.hpp"
 
 namespace frit::transform {
 namespace {
@@ -14,11 +15,19 @@ using graph::Primitive;
 // How many traces the thread is inside.
 class Depth {
  public:
-  Depth() noexcept { ++current; }
+  Depth() noexcept : outer_(std::exchange(innermost, this)) { ++current; }
   Depth(const Depth&) = delete;
-  ~Depth() { --current; }
+  ~Depth() {
+    --current;
+    innermost = outer_;
+  }
 
   static inline thread_local std::uint16_t current = 0;
+  static inline thread_local Depth* innermost = nullptr;
+  std::vector<Value> effects;
+
+ private:
+  Depth* outer_;
 };
 
 // Whether a pending node only widens stored floats. Kernels read those as they lie, so a wide copy is a
@@ -45,11 +54,13 @@ bool is_inside(const Node* node) {
 
 class ProgramWriter {
  public:
-  ProgramWriter(std::span<const Value> placeholders, std::span<const Value> results) {
+  ProgramWriter(std::span<const Value> placeholders, std::span<const Value> effects,
+                std::span<const Value> results) {
     static std::atomic<std::uint64_t> programs_made;
     program.identity = ++programs_made;
     const std::lock_guard lock(graph::graph_mutex());
     for (const Value& placeholder : placeholders) add_input(placeholder.get());
+    for (const Value& effect : effects) add(effect.get());
     for (const Value& result : results) program.outputs.push_back({add(result.get())});
   }
 
@@ -119,7 +130,7 @@ detail::FlatOutputs Trace::results(Tensors outputs) const {
 }
 
 Trace trace(std::string_view name, std::span<const Tensor> like, const detail::TracedFunction& function) {
-  const Depth depth;
+  Depth depth;
   std::vector<Value> placeholders;
   Tensors inputs;
   for (const Tensor& input : like) {
@@ -135,6 +146,7 @@ Trace trace(std::string_view name, std::span<const Tensor> like, const detail::T
     const ops::KeySource keys([&, own_depth = Depth::current](Device device) {
       return placeholders.emplace_back(graph::placeholder(device, uint64, {}, own_depth));
     });
+    const Shield shield;
     outputs = function(inputs);
   }
   const std::vector<Value> results = graph::unwrapped(values_of(outputs.tensors));
@@ -143,21 +155,34 @@ Trace trace(std::string_view name, std::span<const Tensor> like, const detail::T
     if (outputs.tensors[i].dtype().is_quantized())
       quantized[i] = graph::Quantized::of(outputs.tensors[i].value());
   }
-  const Device device = !results.empty() ? results[0]->device : !like.empty() ? like[0].device() : Device();
-  for (const std::span<const Value> values : {std::span(results), std::span<const Value>(placeholders)}) {
-    for (const Value& value : values) {
-      if (value->device == device) continue;
-      fail(ErrorKind::value, name, ": arguments and results must be on one device, got ", device, " and ",
+  std::optional<Device> device;
+  for (const std::vector<Value>* values :
+       {&results, &std::as_const(placeholders), &std::as_const(depth.effects)}) {
+    for (const Value& value : *values) {
+      if (!device) device = value->device;
+      if (value->device == *device) continue;
+      fail(ErrorKind::value, name, ": arguments and results must be on one device, got ", *device, " and ",
            value->device);
     }
   }
-  ProgramWriter writer(placeholders, results);
+  ProgramWriter writer(placeholders, depth.effects, results);
+  detail::Channel* channel = depth.effects.empty() ? nullptr : graph::channel_of(writer.program);
   return {std::make_shared<const graph::Program>(std::move(writer.program)),
-          device,
+          device ? *device : Device(),
           placeholders.size() - like.size(),
           std::move(writer.captured),
           std::move(outputs.structure),
-          std::move(quantized)};
+          std::move(quantized),
+          channel};
+}
+
+bool is_tracing() noexcept { return Depth::current > 0; }
+
+bool add_effect_to_trace(std::span<const Value> results) {
+  if (!is_tracing()) return false;
+  for (const Value& result : results) result->traced = result->inputs[0]->traced = Depth::current;
+  Depth::innermost->effects.push_back(results[0]);
+  return true;
 }
 
 Tensor without_axis(const Tensor& x, int axis) {

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "device/kernel_backend.hpp"
+#include "frit/detail/collective.hpp"
 #include "runtime/profile/work.hpp"
 #include "runtime/stopwatch.hpp"
 
@@ -22,6 +23,8 @@ void run_and_record(device::KernelBackend& backend, const device::CommandList& c
 // Each of these began when `stopwatch` was made, and has just ended.
 void record_plan(const Stopwatch& stopwatch);
 void record_program(device::Backend& backend, const graph::Program& program, const Stopwatch& stopwatch);
+void record_wait(device::Backend& backend, const detail::Collective& collective, DType dtype,
+                 std::int64_t bytes, const Stopwatch& stopwatch);
 void record_compilation(Compilation compilation, const Stopwatch& stopwatch);
 
 }  // namespace frit::runtime

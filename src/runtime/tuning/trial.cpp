@@ -189,7 +189,7 @@ Subject::Timer Trial::prepare(const Answers& answers) {
   std::iota(stage.scalars.begin(), stage.scalars.end(), 0);
   schedule::Schedule schedule{{std::move(stage)}, std::vector<std::int64_t>(buffers_.size())};
   const auto runner = std::make_shared<Runner>(
-      Runner{backend_, make_commands(backend_, schedule, thread_count()), buffers_, scalars_});
+      Runner{backend_, std::move(make_commands(backend_, schedule, thread_count())[0]), buffers_, scalars_});
   for (const std::int64_t bytes : std::span(schedule.slot_bytes).subspan(buffers_.size())) {
     runner->buffers.push_back(backend_.allocate(bytes));
   }

@@ -1,0 +1,56 @@
+// Finds out whether a launcher has started this process, and joins its job.
+
+#include <cstdlib>
+
+#include "distributed/launcher.hpp"
+#include "frit/detail/modules.hpp"
+#include "frit/distributed/group.hpp"
+
+namespace frit::distributed {
+namespace {
+
+using detail::fail;
+
+// How many processes the launcher says it has started: Open MPI's, MPICH's or Slurm's. 0 if it does not say.
+long announced_size() {
+  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    if (const char* value = std::getenv(name)) return std::strtol(value, nullptr, 10);
+  }
+  return 0;
+}
+
+struct Job {
+  const Launcher* launcher = nullptr;
+  Group world = {};
+};
+
+Job join() {
+  const long size = announced_size();
+  if (size == 1 || (size == 0 && std::getenv("PMIX_RANK") == nullptr)) return {};
+  Job job;
+  try {
+    job.launcher = static_cast<const Launcher*>(detail::module_symbol("mpi", "frit_mpi"));
+  } catch (const Error& error) {
+    fail(ErrorKind::device,
+         "distributed: a launcher has started this process, but MPI is missing: ", error.what());
+  }
+  job.world = Group(job.launcher->join());
+  // Otherwise each process would train alone, and all would write the same checkpoint.
+  if (size > job.world.size()) {
+    fail(ErrorKind::device, "distributed: the launcher has started ", size, " processes, but MPI finds ",
+         job.world.size(), "; use the mpirun of the MPI that frit was built with, or srun --mpi=pmix");
+  }
+  return job;
+}
+
+}  // namespace
+
+Group init(const InitOptions& options) {
+  if (!(options.timeout_seconds.value_or(1) > 0))
+    fail(ErrorKind::value, "init: the time-out must be positive, got ", Scalar(*options.timeout_seconds));
+  static const Job job = join();
+  if (job.launcher != nullptr && options.timeout_seconds) job.launcher->set_timeout(*options.timeout_seconds);
+  return job.world;
+}
+
+}  // namespace frit::distributed

@@ -1,0 +1,98 @@
+// How a process joins its job, and how it leaves.
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <thread>
+
+#include "distributed/launcher.hpp"
+#include "distributed/mpi/agreement.hpp"
+#include "distributed/mpi/channel.hpp"
+#include "distributed/mpi/worker.hpp"
+#include "frit/detail/message.hpp"
+#include "frit/settings.hpp"
+
+namespace frit::distributed::mpi {
+namespace {
+
+MPI_Comm world;
+pid_t member = 0;
+bool has_started_mpi = false;
+
+// This rank's share of the cores that it may run on, among the ranks of one `machine`.
+int own_cores(MPI_Comm machine) {
+  int ranks = 0;
+  check(MPI_Comm_size(machine, &ranks));
+#if defined(__linux__)
+  cpu_set_t mine{};
+  sched_getaffinity(0, sizeof(mine), &mine);
+  std::vector<cpu_set_t> all(ranks);
+  check(MPI_Allgather(&mine, sizeof(mine), MPI_BYTE, all.data(), sizeof(mine), MPI_BYTE, machine));
+  const auto rivals = std::ranges::count_if(all, [&](cpu_set_t other) {
+    CPU_AND(&other, &other, &mine);
+    return CPU_COUNT(&other) > 0;
+  });
+  return CPU_COUNT(&mine) / std::max(1, static_cast<int>(rivals));
+#else
+  return static_cast<int>(std::thread::hardware_concurrency()) / ranks;
+#endif
+}
+
+// A launcher ends the job when a rank exits without finalizing, which is what a failure calls for. Otherwise
+// the rank says that it has ended, so that one which still expects it gets an error at once.
+void leave(int status, void* /*unused*/) {
+  int is_finalized = 0;
+  if (getpid() != member || status != 0 || MPI_Finalized(&is_finalized) != MPI_SUCCESS || is_finalized != 0)
+    return;
+  Worker& worker = Worker::instance();
+  worker.wait(worker.submit("the end of the process", [&] {
+    agree(world, "has ended", false);
+    worker.drop_parcels();
+  }));
+  if (const std::optional<std::string> failure = worker.failure()) {
+    std::fprintf(stderr, "frit: %s\n", failure->c_str());
+  } else if (has_started_mpi) {
+    MPI_Finalize();
+  }
+}
+
+void start_mpi() {
+  int is_started = 0, threading = 0;
+  check(MPI_Initialized(&is_started));
+  has_started_mpi = is_started == 0;
+  check(has_started_mpi ? MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &threading)
+                        : MPI_Query_thread(&threading));
+  if (threading < MPI_THREAD_MULTIPLE)
+    detail::fail(ErrorKind::device,
+                 "distributed: frit calls MPI from a thread, so it needs MPI_THREAD_MULTIPLE");
+}
+
+detail::Channel& join() {
+  start_mpi();
+  MPI_Comm machine = MPI_COMM_NULL;
+  int local_rank = 0;
+  check(MPI_Comm_dup(MPI_COMM_WORLD, &world));
+  check(MPI_Comm_split_type(world, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine));
+  check(MPI_Comm_rank(machine, &local_rank));
+  const int cores = own_cores(machine);
+  check(MPI_Comm_free(&machine));
+  if (std::getenv("FRIT_THREADS") == nullptr) set_thread_count(std::clamp(cores, 1, thread_count()));
+  member = getpid();
+#if defined(__GLIBC__)
+  on_exit(leave, nullptr);
+#else
+  std::atexit([] { leave(0, nullptr); });
+#endif
+  return open_channel(world, local_rank);
+}
+
+void set_timeout(double seconds) { Worker::instance().set_timeout(seconds); }
+
+}  // namespace
+}  // namespace frit::distributed::mpi
+
+extern "C" [[gnu::visibility("default")]] const frit::distributed::Launcher frit_mpi = {
+    frit::distributed::mpi::join, frit::distributed::mpi::set_timeout};

@@ -1,0 +1,145 @@
+#include "distributed/mpi/worker.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <thread>
+#include <utility>
+
+#include "frit/detail/message.hpp"
+
+namespace frit::distributed::mpi {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Past this, a sender waits for its receivers.
+constexpr std::size_t most_posted_bytes = std::size_t{1} << 30;
+
+}  // namespace
+
+void check(int code) {
+  if (code == MPI_SUCCESS) return;
+  std::array<char, MPI_MAX_ERROR_STRING> words{};
+  int length = 0;
+  MPI_Error_string(code, words.data(), &length);
+  detail::fail(ErrorKind::device, "MPI has failed: ", words.data());
+}
+
+Worker& Worker::instance() {
+  static auto& worker = *new Worker;
+  return worker;
+}
+
+Worker::Worker() : last_progress_(Clock::now()) {
+  std::thread([this] { serve(); }).detach();
+}
+
+double Worker::seconds_since(Clock::time_point start) const {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+std::uint64_t Worker::submit(std::string what, std::function<void()> work) {
+  std::unique_lock lock(mutex_);
+  if (tasks_.empty()) note_progress();
+  tasks_.push_back({std::move(what), std::move(work)});
+  const std::uint64_t number = done_count_ + tasks_.size();
+  lock.unlock();
+  submitted_.notify_one();
+  return number;
+}
+
+void Worker::wait(std::uint64_t number) {
+  std::unique_lock lock(mutex_);
+  while (!done_.wait_for(lock, 250ms, [&] { return done_count_ >= number; })) {
+    if (seconds_since(last_progress_) < timeout_ + 1) continue;
+    std::fprintf(stderr, "frit: distributed: %s: a transfer has stalled for %g s, so the job ends\n",
+                 tasks_.front().what.c_str(), timeout_.load());
+    std::_Exit(EXIT_FAILURE);
+  }
+}
+
+std::optional<std::string> Worker::failure() const {
+  const std::lock_guard lock(mutex_);
+  return failure_;
+}
+
+void Worker::fail(std::string message) {
+  const std::lock_guard lock(mutex_);
+  if (!failure_) failure_ = std::move(message);
+}
+
+void Worker::serve() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    const bool has_parcels = !parcels_.empty() && !failure_;
+    if (tasks_.empty() && !has_parcels) {
+      submitted_.wait(lock);
+      continue;
+    }
+    if (tasks_.empty()) submitted_.wait_for(lock, 100us);
+    const Task* task = tasks_.empty() ? nullptr : &tasks_.front();
+    const bool is_skipped = failure_.has_value();
+    lock.unlock();
+    try {
+      note_progress();
+      if (!is_skipped) task != nullptr ? task->work() : deliver();
+    } catch (const std::exception& error) {
+      fail(detail::text("distributed: ", task != nullptr ? task->what : "send", ": ", error.what()));
+    }
+    lock.lock();
+    if (task == nullptr) continue;
+    tasks_.pop_front();
+    ++done_count_;
+    done_.notify_all();
+  }
+}
+
+void Worker::await(const std::function<bool()>& is_done, bool is_timed) {
+  const Clock::time_point start = Clock::now();
+  while (!is_done()) {
+    deliver();
+    note_progress();
+    if (is_timed && seconds_since(start) > timeout_) {
+      detail::fail(ErrorKind::device, "no answer came in ", timeout_.load(),
+                   " s; another rank has died, is stuck, or is waiting in another call");
+    }
+    // Sleeping for a small part of the wait so far delays nothing by much.
+    const Clock::duration nap = std::min<Clock::duration>((Clock::now() - start) / 16, 1ms);
+    nap < 10us ? std::this_thread::yield() : std::this_thread::sleep_for(nap);
+  }
+  note_progress();
+}
+
+Worker::Parcel& Worker::post(std::string header, std::span<const std::byte> bytes) {
+  await([&] {
+    std::size_t posted = 0;
+    for (const Parcel& parcel : parcels_) posted += parcel.bytes.size();
+    return posted <= most_posted_bytes;
+  });
+  return parcels_.emplace_back(Parcel{std::move(header), {bytes.begin(), bytes.end()}});
+}
+
+// MPI moves data only while it is being called.
+void Worker::deliver() {
+  for (Parcel& parcel : parcels_) {
+    int is_done = 0;
+    check(MPI_Testall(static_cast<int>(parcel.requests.size()), parcel.requests.data(), &is_done,
+                      MPI_STATUSES_IGNORE));
+    if (is_done != 0) parcel = {};
+  }
+  while (!parcels_.empty() && parcels_.front().requests.empty()) parcels_.pop_front();
+}
+
+void Worker::drop_parcels() {
+  static auto& dropped = *new std::vector<std::deque<Parcel>>;  // MPI may still read them.
+  for (Parcel& parcel : parcels_) {
+    for (MPI_Request& request : parcel.requests) {
+      if (request != MPI_REQUEST_NULL) MPI_Request_free(&request);
+    }
+  }
+  dropped.push_back(std::exchange(parcels_, {}));
+}
+
+}  // namespace frit::distributed::mpi
