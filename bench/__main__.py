@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import frit
-from bench import chart, gpt2, llama, mlx_block, overhead, peaks, shaders, system
+from bench import chart, distributed, gpt2, llama, mlx_block, overhead, peaks, shaders, system
 from bench.process import Remote
 from bench.timing import Row, Runner, measure
 from bench.workload import SHAPES, Sizes, Workload
@@ -28,6 +28,7 @@ OTHER_GROUPS = (
     "onnx",
     "shaders",
     "mlx",
+    "distributed",
 )  # These have tables of their own.
 AVERAGED = ("fused", "movement")
 library: Any = frit  # Its names come from the compiled extension, which mypy cannot see.
@@ -55,6 +56,9 @@ def parse_options() -> argparse.Namespace:
     )
     networks = ",".join(workload.name for workload in exported.WORKLOADS)
     parser.add_argument("--networks", default=networks, help="for the onnx group (%(default)s)")
+    parser.add_argument(
+        "--rows", default="convnet,gpt-2,all_sum", help="for the distributed group (%(default)s)"
+    )
     parser.add_argument("--chart", type=Path, help="draw the ratios of the rows in this SVG file")
     parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
     options = parser.parse_args()
@@ -191,6 +195,16 @@ def run_mlx(options: argparse.Namespace, show: Callable[[str], None]) -> dict[st
     return summarize(rows, columns, show, averaged=False)
 
 
+def run_distributed(options: argparse.Namespace, show: Callable[[str], None]) -> dict[str, Any]:
+    columns = [name for name, (kind, *_) in distributed.COLUMNS.items() if kind in ("frit", *options.peers)]
+    show("\n" + table_line("distributed (ms)", columns + (["ratio", "goal"] if "torch" in columns else [])))
+    sizes, rows = Sizes(options.scale, options.odd), []
+    for row in distributed.measure(columns, options.rows.lower().split(","), sizes, options.rounds):
+        rows.append(row)
+        show(f"{row_lines(row, columns)}\n    {distributed.comment(row)}")
+    return summarize(rows, columns, show, averaged=False)
+
+
 def main() -> int:
     options = parse_options()
     level_the_field(options.threads)
@@ -233,6 +247,9 @@ def main() -> int:
     if not options.filters or "mlx" in options.filters:
         groups["mlx"] = run_mlx(options, show)
         failed |= any(row["faults"] for row in groups["mlx"]["rows"])
+    if "distributed" in options.filters:  # Only by name: it needs Open MPI.
+        groups["distributed"] = run_distributed(options, show)
+        failed |= any(row["faults"] for row in groups["distributed"]["rows"])
     if options.json:
         settings = {name: getattr(options, name) for name in ("threads", "rounds", "scale", "odd", "shape")}
         print(json.dumps({"device": device.description, **settings, "groups": groups}, indent=2))

@@ -129,23 +129,27 @@ class Decoder(Transformer):
         tokens = self.random.integers(self.words, size=(batch, length))
         return [model, tokens, self.random.integers(self.words, size=batch * length)]
 
-    def frit(self, frit, model, tokens, labels):
-        def loss_of(model):
-            x = frit_stack(frit, model["words"][tokens] + model["places"], model["layers"], causal=True)
-            logits = frit.nn.linear(frit.nn.layer_norm(x, *model["norm"]), model["words"])
-            return frit.nn.cross_entropy(frit.reshape(logits, (-1, self.words)), labels)
+    def frit_loss(self, frit, model, tokens, labels):
+        x = frit_stack(frit, model["words"][tokens] + model["places"], model["layers"], causal=True)
+        logits = frit.nn.linear(frit.nn.layer_norm(x, *model["norm"]), model["words"])
+        return frit.nn.cross_entropy(frit.reshape(logits, (-1, self.words)), labels)
 
-        loss, gradients = frit.value_and_grad(loss_of)(model)
+    def frit(self, frit, model, tokens, labels):
+        loss, gradients = frit.value_and_grad(lambda model: self.frit_loss(frit, model, tokens, labels))(
+            model
+        )
         return (loss, *leaves(gradients))
 
-    def torch(self, torch, model, tokens, labels):
+    def torch_loss(self, torch, model, tokens, labels):
         nn = torch.nn.functional
+        x = nn.embedding(tokens, model["words"]) + model["places"]
+        x = torch_stack(torch, x, model["layers"], causal=True)
+        logits = nn.linear(nn.layer_norm(x, (WIDTH,), *model["norm"]), model["words"])
+        return nn.cross_entropy(logits.flatten(0, 1), labels)
 
+    def torch(self, torch, model, tokens, labels):
         def loss_of(model):
-            x = nn.embedding(tokens, model["words"]) + model["places"]
-            x = torch_stack(torch, x, model["layers"], causal=True)
-            logits = nn.linear(nn.layer_norm(x, (WIDTH,), *model["norm"]), model["words"])
-            return nn.cross_entropy(logits.flatten(0, 1), labels)
+            return self.torch_loss(torch, model, tokens, labels)
 
         if torch.compiler.is_compiling():
             gradients, loss = torch.func.grad_and_value(loss_of)(model)
