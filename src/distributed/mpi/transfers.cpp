@@ -1,6 +1,8 @@
 #include "distributed/mpi/transfers.hpp"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "distributed/mpi/agreement.hpp"
 #include "distributed/mpi/worker.hpp"
@@ -11,10 +13,14 @@ namespace {
 
 using detail::text;
 using Kind = detail::Collective::Kind;
+using Bytes = std::span<const std::byte>;
+using Room = std::span<std::byte>;
 
 // What one rank exchanges with another at a time. MPI counts in ints and allocates temporaries of a call's
 // size; and a piece that has just arrived is still in cache when it is added.
 constexpr std::size_t piece_bytes = 1 << 20;
+// With less than this for each rank, a sum's time is latency, and MPI's own algorithms take fewer turns.
+constexpr std::size_t least_paired_bytes = 1 << 16;
 
 enum Tag : std::uint8_t { header_tag, parcel_tag, piece_tag };
 
@@ -23,18 +29,19 @@ class Carrier {
   Carrier(MPI_Comm communicator, const detail::Transfer& transfer)
       : communicator_(communicator),
         transfer_(transfer),
-        input_(transfer.input.data()),
         output_(transfer.output.data()),
         rank_(transfer.collective->channel->rank),
         ranks_(transfer.collective->channel->size),
         peer_(transfer.collective->peer) {}
 
   void all_sum() const {
-    in_pieces(transfer_.output.size(), piece_bytes * std::min(ranks_, 1024),
-              [&](std::size_t first, int bytes) {
-                check(MPI_Allreduce(MPI_IN_PLACE, output_ + first, bytes / number_bytes(), number_type(),
-                                    MPI_SUM, communicator_));
-              });
+    in_pieces(
+        transfer_.output.size(), piece_bytes * std::min(ranks_, 1024), [&](std::size_t first, int bytes) {
+          const int count = bytes / number_bytes();
+          if (std::cmp_greater_equal(bytes, least_paired_bytes * ranks_))
+            return sum_in_pairs(output_ + first, count);
+          check(MPI_Allreduce(MPI_IN_PLACE, output_ + first, count, number_type(), MPI_SUM, communicator_));
+        });
   }
 
   void broadcast() const {
@@ -47,23 +54,22 @@ class Carrier {
   // turn.
   void all_gather() const {
     const std::size_t block = transfer_.input.size();
-    std::ranges::copy(transfer_.input, output_ + rank_ * block);
     in_pieces(block, piece_bytes, [&](std::size_t first, int bytes) {
+      const Bytes own = transfer_.input.subspan(first, bytes);
+      std::ranges::copy(own, output_ + rank_ * block + first);
       for (int turn = 1; turn < ranks_; ++turn)
-        swap(turn, input_ + first, output_ + before(turn) * block + first, bytes);
+        swap(turn, own, transfer_.output.subspan(before(turn) * block + first, bytes));
     });
   }
 
   void reduce_scatter() const {
     const std::size_t block = transfer_.output.size();
-    static std::vector<std::byte>& arrived = *new std::vector<std::byte>(piece_bytes);
     in_pieces(block, piece_bytes, [&](std::size_t first, int bytes) {
-      const auto add = [&](const std::byte* part) {
-        check(MPI_Reduce_local(part, output_ + first, bytes / number_bytes(), number_type(), MPI_SUM));
-      };
+      const auto part = [&](int rank) { return transfer_.input.subspan(rank * block + first, bytes); };
+      const Room total = transfer_.output.subspan(first, bytes), arrived = scratch(bytes);
       for (int turn = 1; turn < ranks_; ++turn) {
-        swap(turn, input_ + after(turn) * block + first, turn == 1 ? output_ + first : arrived.data(), bytes);
-        add(turn == 1 ? input_ + rank_ * block + first : arrived.data());
+        swap(turn, part(after(turn)), turn == 1 ? total : arrived);
+        add(turn == 1 ? part(rank_) : Bytes(arrived), total);
       }
     });
   }
@@ -110,9 +116,36 @@ class Carrier {
   int after(int turn) const { return (rank_ + turn) % ranks_; }
   int before(int turn) const { return (rank_ + ranks_ - turn) % ranks_; }
 
-  void swap(int turn, const std::byte* sent, std::byte* received, int bytes) const {
-    check(MPI_Sendrecv(sent, bytes, MPI_BYTE, after(turn), piece_tag, received, bytes, MPI_BYTE, before(turn),
-                       piece_tag, communicator_, MPI_STATUS_IGNORE));
+  static Room scratch(std::size_t bytes) {
+    static std::vector<std::byte>& memory = *new std::vector<std::byte>(piece_bytes);
+    return Room(memory).first(bytes);
+  }
+
+  // Each rank adds up one part of the `count` numbers, and then hands it round.
+  void sum_in_pairs(std::byte* numbers, std::int64_t count) const {
+    const auto start = [&](int rank) { return numbers + count * rank / ranks_ * number_bytes(); };
+    const auto part = [&](int rank) { return Room(start(rank), start(rank + 1)); };
+    const Room own = part(rank_), arrived = scratch(own.size());
+    for (int turn = 1; turn < ranks_; ++turn) {
+      swap(turn, part(after(turn)), arrived);
+      add(arrived, own);
+    }
+    for (int turn = 1; turn < ranks_; ++turn) swap(turn, own, part(before(turn)));
+  }
+
+  void swap(int turn, Bytes sent, Room received) const {
+    std::array<MPI_Request, 2> requests{};
+    check(MPI_Irecv(received.data(), static_cast<int>(received.size()), MPI_BYTE, before(turn), piece_tag,
+                    communicator_, &requests[0]));
+    check(MPI_Isend(sent.data(), static_cast<int>(sent.size()), MPI_BYTE, after(turn), piece_tag,
+                    communicator_, &requests[1]));
+    // NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): the worker completes them.
+    Worker::instance().complete(requests);
+  }
+
+  void add(Bytes part, Room total) const {
+    check(MPI_Reduce_local(part.data(), total.data(), static_cast<int>(total.size()) / number_bytes(),
+                           number_type(), MPI_SUM));
   }
 
   int number_bytes() const { return transfer_.dtype.real().size_in_bytes(); }
@@ -129,7 +162,6 @@ class Carrier {
 
   MPI_Comm communicator_;
   const detail::Transfer& transfer_;
-  const std::byte* input_;
   std::byte* output_;
   int rank_, ranks_, peer_;
 };

@@ -17,6 +17,18 @@ using namespace std::chrono_literals;
 // Past this, a sender waits for its receivers.
 constexpr std::size_t most_posted_bytes = std::size_t{1} << 30;
 
+// Sleeping for a small part of the wait so far delays nothing by much.
+void rest(std::chrono::nanoseconds waited) {
+  const auto nap = std::min<std::chrono::nanoseconds>(waited / 16, 1ms);
+  nap < 10us ? std::this_thread::yield() : std::this_thread::sleep_for(nap);
+}
+
+bool are_complete(std::span<MPI_Request> requests) {
+  int flag = 0;
+  check(MPI_Testall(static_cast<int>(requests.size()), requests.data(), &flag, MPI_STATUSES_IGNORE));
+  return flag != 0;
+}
+
 }  // namespace
 
 void check(int code) {
@@ -105,10 +117,14 @@ void Worker::await(const std::function<bool()>& is_done, bool is_timed) {
       detail::fail(ErrorKind::device, "no answer came in ", timeout_.load(),
                    " s; another rank has died, is stuck, or is waiting in another call");
     }
-    // Sleeping for a small part of the wait so far delays nothing by much.
-    const Clock::duration nap = std::min<Clock::duration>((Clock::now() - start) / 16, 1ms);
-    nap < 10us ? std::this_thread::yield() : std::this_thread::sleep_for(nap);
+    rest(Clock::now() - start);
   }
+  note_progress();
+}
+
+void Worker::complete(std::span<MPI_Request> requests) {
+  // The other rank is known to be in the same call, so only a late piece is worth a nap.
+  for (const Clock::time_point due = Clock::now() + 2ms; !are_complete(requests);) rest(Clock::now() - due);
   note_progress();
 }
 
@@ -124,10 +140,7 @@ Worker::Parcel& Worker::post(std::string header, std::span<const std::byte> byte
 // MPI moves data only while it is being called.
 void Worker::deliver() {
   for (Parcel& parcel : parcels_) {
-    int is_done = 0;
-    check(MPI_Testall(static_cast<int>(parcel.requests.size()), parcel.requests.data(), &is_done,
-                      MPI_STATUSES_IGNORE));
-    if (is_done != 0) parcel = {};
+    if (are_complete(parcel.requests)) parcel = {};
   }
   while (!parcels_.empty() && parcels_.front().requests.empty()) parcels_.pop_front();
 }

@@ -41,6 +41,8 @@ class Worker {
 
   /// Polls `is_done`, and leaves the core to others in between. After the time-out it throws, if `is_timed`.
   void await(const std::function<bool()>& is_done, bool is_timed = true);
+  /// Waits for `requests` as a blocking call of MPI would, but leaves the core to the kernels meanwhile.
+  void complete(std::span<MPI_Request> requests);
   /// Gives the next blocking call of MPI a whole time-out.
   void note_progress() { last_progress_ = Clock::now(); }
 
