@@ -29,6 +29,14 @@ step_sanitizer() {
   return $status
 }
 
+step_ranks() {
+  if (($(nvidia-smi -L | grep -c '^GPU') < 2)) || ! command -v mpirun >/dev/null || [[ ! -e build/lib/libfrit_mpi.so ]]; then
+    echo "skipped: this needs two GPUs, mpirun, and a pack that was built with MPI"
+    return
+  fi
+  NCCL_DEBUG=VERSION mpirun --allow-run-as-root --bind-to none -n 2 "$python" -m ranks.gpus "$@"
+}
+
 step_gpt2() { "$python" -m bench.gpu_gpt2 "$@"; }
 
 step_bench() { "$python" -m bench.gpu "$@"; }
@@ -39,7 +47,7 @@ if (($#)); then
 fi
 step_build || exit
 failed=()
-for step in tests sanitizer gpt2 bench; do
+for step in tests sanitizer ranks gpt2 bench; do
   printf '==> %s\n' $step
   "step_$step" || failed+=("$step")
 done

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "distributed/mpi/agreement.hpp"
+#include "distributed/mpi/nccl.hpp"
 #include "distributed/mpi/transfers.hpp"
 #include "distributed/mpi/worker.hpp"
 #include "frit/detail/message.hpp"
@@ -15,20 +16,28 @@ using detail::text;
 class MpiChannel final : public detail::Channel {
  public:
   MpiChannel(MPI_Comm communicator, int rank, int size, int local_rank)
-      : Channel(rank, size, local_rank), communicator_(communicator) {}
+      : Channel(rank, size, local_rank), communicator_(communicator), gpus_(communicator, rank, size) {}
+
+  bool reaches(Device gpu, detail::Collective::Kind kind) override {
+    return !is_forked() && gpus_.reaches(gpu, kind);
+  }
 
   std::uint64_t start(const detail::Transfer& transfer) noexcept override {
     if (is_forked()) return 0;
-    return worker_.submit(text("rank ", rank, " in ", transfer.collective->name),
-                          [this, transfer] { carry_out(communicator_, transfer); });
+    const std::string what = text("rank ", rank, " in ", transfer.collective->name);
+    if (transfer.gpu) return gpus_.start(what, transfer);
+    return worker_.submit(what, [this, transfer] { carry_out(communicator_, transfer); });
   }
 
   void finish(std::uint64_t number) noexcept override {
-    if (!is_forked()) worker_.wait(number);
+    if (is_forked()) return;
+    worker_.wait(number);
+    gpus_.finish(number);
   }
 
   std::optional<std::string> failure() const override {
     if (is_forked()) return "distributed: a forked child is no rank, and cannot use its parent's groups";
+    gpus_.settle();
     return worker_.failure();
   }
 
@@ -50,6 +59,7 @@ class MpiChannel final : public detail::Channel {
   bool is_forked() const noexcept { return getpid() != process_; }
 
   MPI_Comm communicator_;
+  mutable nccl::Route gpus_;
   Worker& worker_ = Worker::instance();
   pid_t process_ = getpid();
 };

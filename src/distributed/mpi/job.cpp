@@ -1,5 +1,7 @@
 // How a process joins its job, and how it leaves.
 
+#include "distributed/mpi/job.hpp"
+
 #include <sched.h>
 #include <unistd.h>
 
@@ -11,6 +13,7 @@
 #include "distributed/launcher.hpp"
 #include "distributed/mpi/agreement.hpp"
 #include "distributed/mpi/channel.hpp"
+#include "distributed/mpi/nccl_flights.hpp"
 #include "distributed/mpi/worker.hpp"
 #include "frit/detail/message.hpp"
 #include "frit/settings.hpp"
@@ -47,10 +50,12 @@ void leave(int status, void* /*unused*/) {
   int is_finalized = 0;
   if (getpid() != member || status != 0 || MPI_Finalized(&is_finalized) != MPI_SUCCESS || is_finalized != 0)
     return;
+  member = 0;  // This may be registered several times.
   Worker& worker = Worker::instance();
   worker.wait(worker.submit("the end of the process", [&] {
     agree(world, "has ended", false);
     worker.drop_parcels();
+    nccl::close();
   }));
   if (const std::optional<std::string> failure = worker.failure()) {
     std::fprintf(stderr, "frit: %s\n", failure->c_str());
@@ -81,17 +86,22 @@ detail::Channel& join() {
   check(MPI_Comm_free(&machine));
   if (std::getenv("FRIT_THREADS") == nullptr) set_thread_count(std::clamp(cores, 1, thread_count()));
   member = getpid();
-#if defined(__GLIBC__)
-  on_exit(leave, nullptr);
-#else
-  std::atexit([] { leave(0, nullptr); });
-#endif
+  leave_at_exit();
   return open_channel(world, local_rank);
 }
 
 void set_timeout(double seconds) { Worker::instance().set_timeout(seconds); }
 
 }  // namespace
+
+void leave_at_exit() {
+#if defined(__GLIBC__)
+  on_exit(leave, nullptr);
+#else
+  std::atexit([] { leave(0, nullptr); });
+#endif
+}
+
 }  // namespace frit::distributed::mpi
 
 extern "C" [[gnu::visibility("default")]] const frit::distributed::Launcher frit_mpi = {

@@ -25,6 +25,7 @@ class Worker {
   /// The only one. It is never destroyed.
   static Worker& instance();
 
+  double timeout() const { return timeout_; }
   void set_timeout(double seconds) { timeout_ = seconds; }
 
   /// Queues `work`, which `what` describes: "rank 1 in all_reduce of f32[3]". If it throws, that is the job's

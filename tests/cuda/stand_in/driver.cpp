@@ -22,11 +22,13 @@ struct Event {
   bool timed;
   std::uint64_t position = 0;
   std::chrono::steady_clock::time_point reached;
+  SideStream* side = nullptr;  // Where it was last recorded, if not in the GPU's own stream.
 };
 
 struct State {
   std::mutex mutex;
   std::deque<Gpu> gpus;
+  std::deque<SideStream> sides;
   std::deque<Event> events;
   std::map<std::string, std::int64_t, std::less<>> calls;
 };
@@ -39,6 +41,17 @@ State& state() {
 thread_local std::vector<Gpu*> context_stack;
 
 std::size_t memory_bytes() { return setting("STAND_IN_MEMORY", std::int64_t{2} << 30); }
+
+SideStream* as_side(const void* stream) {
+  const auto found =
+      std::ranges::find(state().sides, stream, [](const SideStream& side) -> const void* { return &side; });
+  return found != state().sides.end() ? &*found : nullptr;
+}
+
+int number_of(const Gpu& gpu) {
+  const auto found = std::ranges::find(state().gpus, &gpu, [](const Gpu& other) { return &other; });
+  return static_cast<int>(found - state().gpus.begin());
+}
 
 Status copy(const char* name, void* to, const void* from, std::size_t bytes, Gpu* stream,
             Allocations Gpu::* to_kind, Allocations Gpu::* from_kind) {
@@ -150,13 +163,44 @@ Status cuStreamCreate(Gpu** stream, unsigned /*flags*/) {
   });
 }
 
+Status cuStreamCreateWithPriority(SideStream** stream, unsigned /*flags*/, int /*priority*/) {
+  return in_context(__func__, [&](Gpu& gpu) {
+    *stream = &state().sides.emplace_back();
+    (*stream)->gpu = &gpu;
+    return success;
+  });
+}
+
+Status cuStreamGetCtx(Gpu* stream, Gpu** context) {
+  *context = stream;
+  return success;
+}
+
+Status cuCtxGetDevice(int* device) {
+  return in_context(__func__, [&](Gpu& gpu) {
+    *device = number_of(gpu);
+    return success;
+  });
+}
+
+Status cuDeviceGetUuid(char* uuid, int device) {
+  std::memset(uuid, device + 1, 16);
+  return success;
+}
+
 Status cuStreamSynchronize(Gpu* stream) { return in_stream(__func__, stream, &Gpu::finish); }
 
 Status cuCtxSynchronize() { return in_context(__func__, &Gpu::finish); }
 
 // Any other stream stands for another library's, which runs its work as soon as it may.
-Status cuStreamWaitEvent(Gpu* /*stream*/, Event* event, unsigned /*flags*/) {
-  return in_stream(__func__, event->gpu, [&](Gpu& gpu) { return gpu.run_until(event->position); });
+Status cuStreamWaitEvent(Gpu* stream, Event* event, unsigned /*flags*/) {
+  return in_stream(__func__, event->gpu, [&](Gpu& gpu) {
+    if (event->side == nullptr) return gpu.run_until(event->position);
+    if (stream == &gpu)
+      gpu.queue.emplace_back(
+          [side = event->side, count = event->position] { return side->run_until(count); });
+    return success;
+  });
 }
 
 Status cuEventCreate(Event** event, unsigned flags) {
@@ -168,7 +212,14 @@ Status cuEventCreate(Event** event, unsigned flags) {
 }
 
 Status cuEventRecord(Event* event, Gpu* stream) {
-  return in_stream(__func__, event->gpu == stream ? stream : nullptr, [&](Gpu& gpu) {
+  return in_stream(__func__, event->gpu, [&](Gpu& gpu) {
+    event->side = as_side(stream);
+    if ((event->side != nullptr ? event->side->gpu : stream) != &gpu)
+      return refuse(invalid_handle, "an event is recorded in another context's stream");
+    if (event->side != nullptr) {
+      event->position = event->side->done + event->side->queue.size();
+      return success;
+    }
     if (event->timed) {
       gpu.queue.emplace_back([event] {
         event->reached = std::chrono::steady_clock::now();
@@ -181,12 +232,17 @@ Status cuEventRecord(Event* event, Gpu* stream) {
 }
 
 Status cuEventQuery(Event* event) {
+  // A transfer that is stuck holds the driver's lock.
+  if (event->side != nullptr) return event->side->done >= event->position ? success : not_ready;
   return in_stream(__func__, event->gpu,
                    [&](Gpu& gpu) { return gpu.done >= event->position ? success : not_ready; });
 }
 
 Status cuEventSynchronize(Event* event) {
-  return in_stream(__func__, event->gpu, [&](Gpu& gpu) { return gpu.run_until(event->position); });
+  return in_stream(__func__, event->gpu, [&](Gpu& gpu) {
+    if (event->side == nullptr) return gpu.run_until(event->position);
+    return gpu.finish() != success ? gpu.failure : event->side->run_until(event->position);
+  });
 }
 
 Status cuEventElapsedTime(float* milliseconds, Event* start, Event* end) {

@@ -59,6 +59,14 @@ bool Allocations::contains(const void* address, std::size_t bytes) const {
   return first + bytes <= found->first + found->second;
 }
 
+Status SideStream::run_until(std::uint64_t count) {
+  for (; done < count; ++done) {
+    if (const Status status = queue.front()(); status != success) return status;
+    queue.pop_front();
+  }
+  return success;
+}
+
 Status Gpu::run_until(std::uint64_t count) {
   for (; done < count && failure == success; ++done) {
     failure = queue.front()();

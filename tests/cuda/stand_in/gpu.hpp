@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -56,6 +57,16 @@ struct Gpu {
   std::deque<std::function<Status()>> queue;
   std::uint64_t done = 0;
   Status failure = success;  ///< Once a kernel has failed, so does everything else.
+};
+
+/// A second stream, for transfers. It makes the worst of what events leave open: a piece of work reads its
+/// input as early as it may, and writes its output as late.
+struct SideStream {
+  Status run_until(std::uint64_t count);
+
+  Gpu* gpu = nullptr;
+  std::deque<std::function<Status()>> queue;
+  std::atomic<std::uint64_t> done = 0;
 };
 
 }  // namespace stand_in
