@@ -9,9 +9,9 @@ from test_cuda import STAND_IN, needs_stand_in
 pytestmark = needs_stand_in
 
 
-def assert_passes(folder, *names, gpus=2, fails=False, **environment):
+def assert_passes(folder, *names, fails=False, **environment):
     environment |= {"LD_LIBRARY_PATH": str(STAND_IN), "STAND_IN_NCCL_FOLDER": str(folder)}
-    job = launch(2, "gpus", *names, STAND_IN_GPUS=str(gpus), **environment)
+    job = launch(2, "gpus", *names, STAND_IN_GPUS="2", **environment)
     # The first rank to end with a failure ends the other, which may not have printed its line.
     assert set(job.stdout.splitlines()) == {f"passed {name}" for name in names}, job.stderr
     assert (job.returncode != 0) == fails, job.stderr
@@ -20,13 +20,9 @@ def assert_passes(folder, *names, gpus=2, fails=False, **environment):
 
 def test_collectives_and_training_go_through_nccl_which_is_closed_at_the_end(tmp_path):
     names = "a_sum_goes_through_nccl", *ON_ANY_GPUS, "a_pipeline_passes_gradients_back"
-    assert_passes(tmp_path, *names, "split_groups_are_apart")
-    # Each rank has two groups of more than one.
+    assert_passes(tmp_path, *names, "split_groups_are_apart", "ranks_that_share_a_gpu_go_through_the_host")
+    # Each rank is in two groups that span both GPUs.
     assert len(list(tmp_path.glob("*.destroyed"))) == 4
-
-
-def test_ranks_that_share_a_gpu_go_through_the_host(tmp_path):
-    assert_passes(tmp_path, "a_sum_goes_through_the_host", gpus=1)
 
 
 def test_all_ranks_go_through_the_host_if_one_cannot_load_nccl(tmp_path):

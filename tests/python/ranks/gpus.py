@@ -71,6 +71,13 @@ def check_a_sum_goes_through_the_host(group):
     assert stand_in_transfers() == 0
 
 
+def check_ranks_that_share_a_gpu_go_through_the_host(group):
+    before = stand_in_transfers()
+    x = frit.asarray(values(group.rank), device="cuda:0")
+    assert_allclose(group.split(0, group.rank).all_sum(x), everyone(group).sum(0), atol=1e-6)
+    assert stand_in_transfers() == before
+
+
 def check_a_sum_goes_through_nccl(group):
     before = stand_in_transfers()
     assert_allclose(group.all_sum(mine(group)), everyone(group).sum(0), atol=1e-6)
@@ -108,7 +115,7 @@ if __name__ == "__main__":
         os.environ["LD_LIBRARY_PATH"] = f"{folder}:{os.environ['LD_LIBRARY_PATH']}"
         os.execv(sys.executable, sys.orig_argv)
     world = frit.distributed.init(timeout_seconds=120)
-    frit.set_default_device("cuda" if os.environ.get("STAND_IN_GPUS") == "1" else f"cuda:{world.local_rank}")
+    frit.set_default_device(f"cuda:{world.local_rank}")
     for name in sys.argv[1:] or [*ON_ANY_GPUS, *collectives.CHECKS]:
         CHECKS[name](world)
         os.write(1, f"passed {name}\n".encode())
