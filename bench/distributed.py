@@ -91,8 +91,9 @@ def time_in_rounds(row: Row, calls: dict[str, tuple], rounds: int) -> Row:
 def measure_training(name: str, ways: dict[str, tuple[Job, str]], sizes: Sizes, rounds: int) -> Row:
     row = Row(name, 1.0)
     losses = {column: prepare(job, way, name, sizes) for column, (job, way) in ways.items()}
+    expected = next(iter(losses.values()))
     for column, found in losses.items():
-        if fault := disagreement([found], [losses["frit, 1 rank"]], Workload.tolerance):
+        if fault := disagreement([found], [expected], Workload.tolerance):
             row.faults[column] = fault
     calls = {column: (job, "time_steps", way, TRAINED[name][1]) for column, (job, way) in ways.items()}
     return time_in_rounds(row, calls, rounds)

@@ -99,7 +99,7 @@ class Encoder(Transformer):
         )
 
 
-def leaves(tree):
+def leaves(tree) -> list:
     if isinstance(tree, dict):
         return leaves([tree[key] for key in sorted(tree)])
     return [leaf for item in tree for leaf in leaves(item)] if isinstance(tree, list) else [tree]
