@@ -2,6 +2,7 @@
 // dataset-fashion-mnist installs.
 //
 //     example_fashion_mnist [EPOCHS [FOLDER]]
+//     mpirun -n 2 --bind-to none example_fashion_mnist
 
 #include <zlib.h>
 
@@ -66,6 +67,7 @@ int main(int count, char** arguments) try {
   frit::random::seed(0);
   Convnet model;
   frit::optim::AdamW optimizer;
+  const auto group = frit::distributed::data_parallel(model, optimizer, loader);
   const auto loss = [](const Convnet& m, const Examples& batch) {
     return nn::cross_entropy(m(batch.images), batch.labels);
   };
@@ -74,7 +76,7 @@ int main(int count, char** arguments) try {
       {.epochs = epochs,
        .schedule = frit::optim::cosine_decay(2e-3, epochs * loader.size()),
        .evaluate = [&] { return frit::train::Metrics{{"test_accuracy", accuracy(model, test)}}; }});
-  std::cout << "test accuracy " << accuracy(model, test) << '\n';
+  if (group.rank() == 0) std::cout << "test accuracy " << accuracy(model, test) << '\n';
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

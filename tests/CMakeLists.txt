@@ -42,6 +42,15 @@ if(FRIT_MODELS)
   foreach(folder io text models train)
     frit_tests(${folder} frit::frit)
   endforeach()
+  # Open MPI's variables let it run as root, and start more ranks than there are cores.
+  if(TARGET frit_mpi AND MPIEXEC_EXECUTABLE)
+    foreach(ranks 2 4)
+      add_test(NAME train_on_${ranks}_ranks COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks}
+                                                    $<TARGET_FILE:train_tests> --gtest_brief=1 --gtest_filter=DataParallel.*)
+      set_property(TEST train_on_${ranks}_ranks PROPERTY ENVIRONMENT FRIT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache
+                   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1)
+    endforeach()
+  endif()
 endif()
 
 if(NOT FRIT_CPU)

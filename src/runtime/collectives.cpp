@@ -28,15 +28,20 @@ Meetings::~Meetings() {
 }
 
 void Meetings::attend(const Meeting& meeting) {
-  if (!meeting.waits) return start(meeting);
+  const Stopwatch stopwatch;
+  meeting.waits ? finish(meeting) : start(meeting);
+  if (is_profiling())
+    record_meeting(backend_, (meeting.waits ? "wait for " : "start of ") + meeting.collective->name,
+                   meeting.dtype, meeting.input.bytes, stopwatch);
+}
+
+void Meetings::finish(const Meeting& meeting) {
   const auto found = std::ranges::find_if(running_, [&](const Running& one) {
     return one.collective == meeting.collective && one.output_slot == meeting.output.slot;
   });
   const Running done = std::move(*found);
   running_.erase(found);
-  const Stopwatch stopwatch;
   done.collective->channel->finish(done.number);
-  if (is_profiling()) record_wait(backend_, *done.collective, meeting.dtype, meeting.input.bytes, stopwatch);
   if (done.output && done.output_slot >= 0)
     backend_.upload(*buffers_[done.output_slot].buffer,
                     bytes_at(done.output->address(), 0, meeting.output.bytes));

@@ -45,6 +45,7 @@ class Meetings {
   };
 
   void start(const Meeting& meeting);
+  void finish(const Meeting& meeting);
 
   device::Backend& backend_;
   std::span<const device::BoundBuffer> buffers_;

@@ -38,7 +38,9 @@ Tensor Replica::whole(const std::string& path, const Tensor& part, const Shape& 
 
 void Replica::exchange(detail::TreeCollective collective, NamedState& tensors,
                        std::span<const std::string> order) const {
-  collective.bucket_bytes = sharing_.bucket_bytes;
+  // Parts are bucketed as their gradients were, so that the gathered parameters fit in the gradients' memory.
+  const std::int64_t parts = collective.kind == Kind::all_gather ? sharing_.group.size() : 1;
+  collective.bucket_bytes = (sharing_.bucket_bytes - 1) / parts + 1;
   detail::Tensors given;
   std::vector<std::string> paths;
   for (const std::string& path : order) {

@@ -40,7 +40,10 @@ Tensor Update::advance(const char* slot, const Tensor& like,
     detail::fail(ErrorKind::value, "step: the optimizer's state for ", path_, " has shape ",
                  found->second.shape(), ", but the parameter has ", like.shape());
   }
-  return written_[name] = change(found == state_.end() ? zeros_like(like) : found->second);
+  // The zero is 0-d, since a compiled first step would keep a whole one as a constant for as long as it
+  // lives.
+  return written_[name] =
+             change(found == state_.end() ? zeros({}, like.dtype(), like.device()) : found->second);
 }
 
 Tensor Update::average(const char* slot, const Tensor& value, double decay) {

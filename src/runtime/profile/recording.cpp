@@ -131,10 +131,10 @@ void record_program(device::Backend& backend, const graph::Program& program, con
   if (current()) current()->add_call(backend, work, stopwatch, 0, seconds);
 }
 
-void record_wait(device::Backend& backend, const detail::Collective& collective, DType dtype,
-                 std::int64_t bytes, const Stopwatch& stopwatch) {
+void record_meeting(device::Backend& backend, const std::string& name, DType dtype, std::int64_t bytes,
+                    const Stopwatch& stopwatch) {
   const double seconds = stopwatch.seconds();
-  Work work{{.name = "wait for " + collective.name}};
+  Work work{{.name = name}};
   work.call.dtype = dtype;
   work.call.shapes = to_string(Shape{bytes / dtype.size_in_bytes()});
   work.key = detail::text(work.call.name, dtype, bytes);

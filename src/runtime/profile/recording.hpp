@@ -4,7 +4,6 @@
 #include <span>
 
 #include "device/kernel_backend.hpp"
-#include "frit/detail/collective.hpp"
 #include "runtime/profile/work.hpp"
 #include "runtime/stopwatch.hpp"
 
@@ -23,8 +22,8 @@ void run_and_record(device::KernelBackend& backend, const device::CommandList& c
 // Each of these began when `stopwatch` was made, and has just ended.
 void record_plan(const Stopwatch& stopwatch);
 void record_program(device::Backend& backend, const graph::Program& program, const Stopwatch& stopwatch);
-void record_wait(device::Backend& backend, const detail::Collective& collective, DType dtype,
-                 std::int64_t bytes, const Stopwatch& stopwatch);
+void record_meeting(device::Backend& backend, const std::string& name, DType dtype, std::int64_t bytes,
+                    const Stopwatch& stopwatch);
 void record_compilation(Compilation compilation, const Stopwatch& stopwatch);
 
 }  // namespace frit::runtime

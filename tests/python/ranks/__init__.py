@@ -24,3 +24,18 @@ def launch(ranks, program, *arguments, timeout=240, **environment):
     as_root = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
     environment = {**os.environ, **as_root, "PYTHONPATH": path, **environment}
     return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=timeout)
+
+
+def checks_in(namespace):
+    """A program's functions whose names start with `check_`, by the rest of the name."""
+    return {name.removeprefix("check_"): one for name, one in namespace.items() if name.startswith("check_")}
+
+
+def run_checks(checks):
+    """Runs those that the command line names, or all, and prints a line for each that passes."""
+    world = frit.distributed.init(timeout_seconds=120)
+    for name in sys.argv[1:] or checks:
+        checks[name](world)
+        world.barrier()
+        if world.rank == 0:
+            print("passed", name, flush=True)
