@@ -24,7 +24,8 @@ Tensor Replica::own(const Tensor& whole) const {
   if (!is_sharded()) return whole;
   const std::int64_t ranks = sharing_.group.size(), length = (whole.size() + ranks - 1) / ranks;
   const std::int64_t first = sharing_.group.rank() * length;
-  const Tensor part = slice(reshape(whole, {whole.size()}), 0, {first, first + length});
+  // Not a view of `whole`, whose memory could then be neither freed nor written over.
+  const Tensor part = slice(reshape(whole * 1, {whole.size()}), 0, {first, first + length});
   return part.size() == length ? part
                                : concat({part, zeros({length - part.size()}, part.dtype(), part.device())});
 }

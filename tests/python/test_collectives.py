@@ -3,12 +3,8 @@
 import pytest
 
 import frit
-from ranks import launch
+from ranks import assert_passed, launch
 from ranks.collectives import CHECKS
-
-
-def assert_passed(job, names):
-    assert (job.returncode, job.stdout.splitlines()) == (0, [f"passed {name}" for name in names]), job.stderr
 
 
 @pytest.mark.parametrize("name", CHECKS)

@@ -39,3 +39,7 @@ def run_checks(checks):
         world.barrier()
         if world.rank == 0:
             print("passed", name, flush=True)
+
+
+def assert_passed(job, names):
+    assert (job.returncode, job.stdout.splitlines()) == (0, [f"passed {name}" for name in names]), job.stderr

@@ -3,14 +3,13 @@
 Every rank can work out what the others hold, so NumPy gives the expected values.
 """
 
-import sys
-
 import ml_dtypes
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import frit
+from ranks import checks_in, run_checks
 
 DTYPES = ["bool", "uint8", "uint16", "uint32", "uint64", "int8", "int16", "int32", "int64", "float16"]
 DTYPES += [
@@ -249,14 +248,7 @@ def check_bad_calls_are_refused_and_spoil_nothing(group):
     assert group.all_sum(np.ones(2, np.float32)).tolist() == [group.size] * 2
 
 
-CHECKS = {
-    name.removeprefix("check_"): check for name, check in globals().items() if name.startswith("check_")
-}
+CHECKS = checks_in(globals())
 
 if __name__ == "__main__":
-    world = frit.distributed.init(timeout_seconds=120)
-    for name in sys.argv[1:] or CHECKS:
-        CHECKS[name](world)
-        world.barrier()
-        if world.rank == 0:
-            print("passed", name, flush=True)
+    run_checks(CHECKS)

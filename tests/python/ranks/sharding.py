@@ -72,16 +72,21 @@ def check_sharding_keeps_under_30_percent_also_after_a_resume(group):
     assert all(0.2 * whole < part < 0.3 * whole for part in held.values()), (whole, held)
 
 
-def check_a_step_needs_no_more_room_than_its_gradients(group):
-    for is_sharded, step in itertools.product((False, True), (stepper(), frit.compile(stepper()))):
-        run = shared_stack(group, is_sharded)
+def check_a_step_updates_in_place_and_leaves_nothing_behind(group):
+    model_bytes, others = LAYERS * LAYER_BYTES, live_bytes()
+    for is_sharded, is_compiled in itertools.product((False, True), repeat=2):
+        run, step = shared_stack(group, is_sharded), frit.compile(stepper()) if is_compiled else stepper()
         train(run, 3, step)
-        before = live_bytes(run[0], run[1])
+        resting = live_bytes(run[0], run[1])
         frit.reset_peak_memory()
         train(run, 1, step)
-        layers = (frit.stats()["bytes_peak"] - before) / LAYER_BYTES
-        if group.rank == 0: print("PEAK", is_sharded, layers, before / LAYER_BYTES)
-        # A second copy of the model, or of the whole state, would add `LAYERS` or more.
+        # Both are counted in models. Batches and activations take less than a quarter of one.
+        kept, passing = (resting - others) / model_bytes, (frit.stats()["bytes_peak"] - resting) / model_bytes
+        part = 1 / group.size if is_sharded else 1
+        assert kept < 1 + 2 * part + 0.25, (is_sharded, is_compiled, kept)
+        # The gradients; an eager step's copy of what is sent; and a sharded step's new parts.
+        room = 1 + part * (not is_compiled) + part * is_sharded
+        assert passing < room + 0.25, (is_sharded, is_compiled, passing)
 
 
 def check_buckets_leave_while_the_backward_pass_goes_on(group):
@@ -94,7 +99,7 @@ def check_buckets_leave_while_the_backward_pass_goes_on(group):
         names = [event["name"] for event in sorted(events, key=lambda event: event["ts"])]
         marks = {"matmul": "m", "start of step (mean)": "S", "wait for step (mean)": "W"}
         order = "".join(mark for name in names for start, mark in marks.items() if name.startswith(start))
-        # The backward pass has two products for each layer but the first, and the biases make the last bucket.
+        # Going back, each layer but the first has two products. The biases make the last bucket.
         assert order == "m" * LAYERS + "mSm" * (LAYERS - 1) + "mSS" + "W" * (LAYERS + 1), order
 
 
@@ -107,9 +112,8 @@ def check_a_run_goes_on_with_other_numbers_of_ranks(world):
     # With `accumulate`, every other file is written between two updates.
     for options in ({}, {"accumulate": 2}):
         alone = small_run(0, **options)
-        run = small_run(0, **options)
-        save_checkpoint(file(f"start{world.rank}"), *run)
         source = file(f"start{world.rank}")
+        save_checkpoint(source, *alone)
         legs = [(4, True), (2, True), (4, True), (3, True), (4, False), (4, True), (1, True), (4, True)]
         for leg, (size, is_sharded) in enumerate(legs):
             expected = train(alone, 3)

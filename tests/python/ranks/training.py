@@ -12,7 +12,7 @@ from ranks import checks_in, run_checks
 
 
 class Mlp(nn.Module):
-    """No count of ranks divides all of its sizes, and the last bias has fewer elements than there are ranks."""
+    """No count of ranks divides all of its sizes, and the last bias is too small to cut."""
 
     def __init__(self, inputs=5, width=7):
         self.hidden, self.out = nn.Linear(inputs, width), nn.Linear(width, 1)
