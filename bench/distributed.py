@@ -39,6 +39,13 @@ COLUMNS = {
 Job = Callable[..., Any]  # Calls a method of `Rank` on every rank, and gives the mean result.
 
 
+class PairedRow(Row):
+    @property
+    def ratio(self) -> float | None:
+        """PyTorch's time over that of the column that does the same, and not over frit's fastest."""
+        return self.seconds["torch"] / self.seconds["frit"] if "torch" in self.seconds else None
+
+
 @contextlib.contextmanager
 def start_job(library: str, ranks: int, launcher: Sequence[str] = ("mpirun",)) -> Iterator[Job]:
     """Between calls the ranks sleep on their sockets, so jobs can take turns."""
@@ -89,7 +96,7 @@ def time_in_rounds(row: Row, calls: dict[str, tuple], rounds: int) -> Row:
 
 
 def measure_training(name: str, ways: dict[str, tuple[Job, str]], sizes: Sizes, rounds: int) -> Row:
-    row = Row(name, 1.0)
+    row = PairedRow(name, 1.0)
     losses = {column: prepare(job, way, name, sizes) for column, (job, way) in ways.items()}
     expected = next(iter(losses.values()))
     for column, found in losses.items():
@@ -111,7 +118,7 @@ def measure(columns: list[str], names: list[str], sizes: Sizes, rounds: int) -> 
                 continue
             pairs = {library: job for (library, ranks), job in jobs.items() if ranks == RANKS}
             calls = {library: (job, "time_sums", *SUMMED[name]) for library, job in pairs.items()}
-            yield time_in_rounds(Row(name, 1.0), calls, rounds)
+            yield time_in_rounds(PairedRow(name, 1.0), calls, rounds)
 
 
 def comment(row: Row) -> str:
