@@ -1,5 +1,7 @@
 // Finds out whether a launcher has started this process, and joins its job.
 
+#include <unistd.h>
+
 #include <cstdlib>
 
 #include "distributed/launcher.hpp"
@@ -24,9 +26,19 @@ struct Job {
   Group world = {};
 };
 
+// A rank's child inherits the launcher's variables, and would join the job a second time under that rank.
+void claim_rank() {
+  constexpr const char* name = "_FRIT_RANK_PROCESS";
+  const std::string process = std::to_string(getpid());
+  if (const char* owner = std::getenv(name); owner != nullptr && owner != process)
+    fail(ErrorKind::device, "distributed: a rank has started this process, which so cannot join the job");
+  setenv(name, process.c_str(), 1);
+}
+
 Job join() {
   const long size = announced_size();
   if (size == 1 || (size == 0 && std::getenv("PMIX_RANK") == nullptr)) return {};
+  claim_rank();
   Job job;
   try {
     job.launcher = static_cast<const Launcher*>(detail::module_symbol("mpi", "frit_mpi"));

@@ -95,7 +95,17 @@ void write_checkpoint(const std::string& path, const Checkpoint& checkpoint) {
     const TreeCollective any{Collective::Kind::all_sum, "save_checkpoint"};
     return record_on_leaves(group.channel(), any, flags, std::array{std::string()})[0].item<bool>();
   };
-  meet(false);
+  // An index out of range on one rank has spoilt every rank's gradients, and only that rank knows of it.
+  try {
+    for (const auto& [name, tensor] : checkpoint.model) {
+      if (!tensor.dtype().is_quantized())
+        any(slice(reshape(tensor, {tensor.size()}), 0, {0, 1})).item<bool>();
+    }
+  } catch (const Error&) {
+    meet(true);
+    throw;
+  }
+  if (meet(false)) fail(ErrorKind::value, "save_checkpoint: the model holds an error on another rank");
   Checkpoint whole = checkpoint;
   if (whole.optimizer) whole.optimizer = whole_state(whole.sharing, *whole.optimizer, whole.model);
   try {

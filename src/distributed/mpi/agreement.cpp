@@ -40,6 +40,34 @@ std::vector<std::string> gather_calls(MPI_Comm communicator, const std::string& 
   return calls;
 }
 
+// The largest digest and the largest complement match only if all digests are equal.
+class Vote {
+ public:
+  void cast(MPI_Comm communicator, const std::string& call) {
+    communicator_ = communicator;
+    largest_ = {digest(call), ~digest(call)};
+    // NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): `MPI_Test` completes it.
+    check(MPI_Iallreduce(MPI_IN_PLACE, largest_.data(), 2, MPI_INT64_T, MPI_MAX, communicator, &request_));
+  }
+
+  // Whether all ranks have cast theirs. It throws if they differ.
+  bool is_carried(const std::string& call) {
+    int is_done = 0;
+    check(MPI_Test(&request_, &is_done, MPI_STATUS_IGNORE));
+    if (is_done == 0) return false;
+    if (largest_[0] == ~largest_[1]) return true;
+    const std::vector<std::string> calls = gather_calls(communicator_, call);
+    const auto odd = std::ranges::find_if(calls, [&](const std::string& other) { return other != calls[0]; });
+    throw Error(ErrorKind::device,
+                describe_difference(0, calls[0], static_cast<int>(odd - calls.begin()), *odd));
+  }
+
+ private:
+  MPI_Comm communicator_ = MPI_COMM_NULL;
+  MPI_Request request_ = MPI_REQUEST_NULL;
+  std::array<std::int64_t, 2> largest_ = {};
+};
+
 }  // namespace
 
 std::string describe_difference(int first_rank, const std::string& first, int second_rank,
@@ -52,24 +80,28 @@ std::string describe_difference(int first_rank, const std::string& first, int se
                       other != theirs.end() ? *other : "nothing more");
 }
 
-void agree(MPI_Comm communicator, const std::string& call, bool is_timed) {
-  // After a time-out MPI may still write these. Only the worker is here, and it does not come back then.
-  static std::array<std::int64_t, 2> largest;
-  static MPI_Request request;
-  largest = {digest(call), ~digest(call)};
-  // NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): `MPI_Test` completes it.
-  check(MPI_Iallreduce(MPI_IN_PLACE, largest.data(), 2, MPI_INT64_T, MPI_MAX, communicator, &request));
-  const auto is_done = [] {
-    int flag = 0;
-    check(MPI_Test(&request, &flag, MPI_STATUS_IGNORE));
-    return flag != 0;
+void agree(MPI_Comm communicator, const std::string& call) {
+  // After a time-out MPI may still write this. Only the worker is here, and it does not come back then.
+  static auto& vote = *new Vote;
+  vote.cast(communicator, call);
+  Worker::instance().await([&] { return vote.is_carried(call); });
+}
+
+std::vector<MPI_Comm>& open_communicators() {
+  static auto& communicators = *new std::vector<MPI_Comm>;
+  return communicators;
+}
+
+void agree_to_end(const std::function<void()>& meanwhile) {
+  const std::string call(ending);
+  static auto& votes = *new std::deque<Vote>;
+  for (MPI_Comm communicator : open_communicators()) votes.emplace_back().cast(communicator, call);
+  const auto is_done = [&] {
+    meanwhile();
+    const auto carried = std::ranges::count_if(votes, [&](Vote& vote) { return vote.is_carried(call); });
+    return carried == std::ssize(votes);
   };
-  Worker::instance().await(is_done, is_timed);
-  if (largest[0] == ~largest[1]) return;
-  const std::vector<std::string> calls = gather_calls(communicator, call);
-  const auto odd = std::ranges::find_if(calls, [&](const std::string& other) { return other != calls[0]; });
-  throw Error(ErrorKind::device,
-              describe_difference(0, calls[0], static_cast<int>(odd - calls.begin()), *odd));
+  Worker::instance().await(is_done, false);
 }
 
 }  // namespace frit::distributed::mpi

@@ -71,6 +71,7 @@ detail::Channel& open_channel(MPI_Comm communicator, int local_rank) {
   check(MPI_Comm_set_errhandler(communicator, MPI_ERRORS_RETURN));
   check(MPI_Comm_rank(communicator, &rank));
   check(MPI_Comm_size(communicator, &size));
+  open_communicators().push_back(communicator);
   static auto& channels = *new std::deque<MpiChannel>;
   return channels.emplace_back(communicator, rank, size, local_rank);
 }

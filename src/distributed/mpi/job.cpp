@@ -8,12 +8,12 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
-#include <thread>
 
 #include "distributed/launcher.hpp"
 #include "distributed/mpi/agreement.hpp"
 #include "distributed/mpi/channel.hpp"
 #include "distributed/mpi/nccl_flights.hpp"
+#include "distributed/mpi/transfers.hpp"
 #include "distributed/mpi/worker.hpp"
 #include "frit/detail/message.hpp"
 #include "frit/settings.hpp"
@@ -21,12 +21,11 @@
 namespace frit::distributed::mpi {
 namespace {
 
-MPI_Comm world;
 pid_t member = 0;
 bool has_started_mpi = false;
 
-// This rank's share of the cores that it may run on, among the ranks of one `machine`.
-int own_cores(MPI_Comm machine) {
+// How many ranks of one `machine` may run on this one's cores.
+int count_rivals(MPI_Comm machine) {
   int ranks = 0;
   check(MPI_Comm_size(machine, &ranks));
 #if defined(__linux__)
@@ -38,10 +37,23 @@ int own_cores(MPI_Comm machine) {
     CPU_AND(&other, &other, &mine);
     return CPU_COUNT(&other) > 0;
   });
-  return CPU_COUNT(&mine) / std::max(1, static_cast<int>(rivals));
+  return std::max(1, static_cast<int>(rivals));
 #else
-  return static_cast<int>(std::thread::hardware_concurrency()) / ranks;
+  return ranks;
 #endif
+}
+
+void wait_for_the_others() {
+  using Clock = std::chrono::steady_clock;
+  // Ranks mostly end together, and then need not connect each to each.
+  auto notice_time = Clock::now() + std::chrono::seconds(1);
+  agree_to_end([&] {
+    if (Clock::now() < notice_time) return;
+    notice_time = Clock::time_point::max();
+    std::ranges::for_each(open_communicators(), end_messages);
+  });
+  Worker::instance().drop_parcels();
+  nccl::close();
 }
 
 // A launcher ends the job when a rank exits without finalizing, which is what a failure calls for. Otherwise
@@ -52,16 +64,13 @@ void leave(int status, void* /*unused*/) {
     return;
   member = 0;  // This may be registered several times.
   Worker& worker = Worker::instance();
-  worker.wait(worker.submit("the end of the process", [&] {
-    agree(world, "has ended", false);
-    worker.drop_parcels();
-    nccl::close();
-  }));
+  worker.wait(worker.submit("the end of the process", wait_for_the_others));
   if (const std::optional<std::string> failure = worker.failure()) {
     std::fprintf(stderr, "frit: %s\n", failure->c_str());
-  } else if (has_started_mpi) {
-    MPI_Finalize();
+    std::fflush(nullptr);
+    std::_Exit(EXIT_FAILURE);  // Not every launcher takes a missing `MPI_Finalize` for a failure.
   }
+  if (has_started_mpi) MPI_Finalize();
 }
 
 void start_mpi() {
@@ -77,14 +86,15 @@ void start_mpi() {
 
 detail::Channel& join() {
   start_mpi();
-  MPI_Comm machine = MPI_COMM_NULL;
+  MPI_Comm world = MPI_COMM_NULL, machine = MPI_COMM_NULL;
   int local_rank = 0;
   check(MPI_Comm_dup(MPI_COMM_WORLD, &world));
   check(MPI_Comm_split_type(world, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine));
   check(MPI_Comm_rank(machine, &local_rank));
-  const int cores = own_cores(machine);
+  const int rivals = count_rivals(machine);
   check(MPI_Comm_free(&machine));
-  if (std::getenv("FRIT_THREADS") == nullptr) set_thread_count(std::clamp(cores, 1, thread_count()));
+  // The count, unlike the mask of cores, heeds a container's quota.
+  if (std::getenv("FRIT_THREADS") == nullptr) set_thread_count(std::max(1, thread_count() / rivals));
   member = getpid();
   leave_at_exit();
   return open_channel(world, local_rank);

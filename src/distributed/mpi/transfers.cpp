@@ -97,6 +97,7 @@ class Carrier {
     check(MPI_Get_count(&status, MPI_BYTE, &length));
     std::string header(length, ' ');
     check(MPI_Recv(header.data(), length, MPI_BYTE, peer_, header_tag, communicator_, MPI_STATUS_IGNORE));
+    if (header == ending) detail::fail(ErrorKind::device, "rank ", peer_, ' ', ending);
     if (const std::string expected = message_header(transfer_.output.size()); header != expected)
       throw Error(ErrorKind::device, describe_difference(peer_, header, rank_, expected));
     in_pieces(transfer_.output.size(), 16 * piece_bytes, [&](std::size_t first, int bytes) {
@@ -174,6 +175,18 @@ std::string describe(const detail::Transfer& transfer) {
               collective.kind == Kind::broadcast ? text(" from rank ", collective.peer) : "",
               transfer.gpu ? " on a GPU" : "", '\n', collective.contents, '\n', transfer.input.size(),
               " bytes in and ", transfer.output.size(), " out");
+}
+
+void end_messages(MPI_Comm communicator) {
+  int rank = 0, ranks = 0;
+  check(MPI_Comm_rank(communicator, &rank));
+  check(MPI_Comm_size(communicator, &ranks));
+  Worker::Parcel& parcel = Worker::instance().post(std::string(ending), {});
+  for (int turn = 1; turn < ranks; ++turn) {
+    // NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): the worker completes it.
+    check(MPI_Isend(parcel.header.data(), static_cast<int>(ending.size()), MPI_BYTE, (rank + turn) % ranks,
+                    header_tag, communicator, &parcel.requests.emplace_back()));
+  }
 }
 
 void carry_out(MPI_Comm communicator, const detail::Transfer& transfer) {

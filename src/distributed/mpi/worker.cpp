@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "frit/detail/message.hpp"
+#include "frit/tensor.hpp"
 
 namespace frit::distributed::mpi {
 namespace {
@@ -114,7 +115,7 @@ void Worker::await(const std::function<bool()>& is_done, bool is_timed) {
     deliver();
     note_progress();
     if (is_timed && seconds_since(start) > timeout_) {
-      detail::fail(ErrorKind::device, "no answer came in ", timeout_.load(),
+      detail::fail(ErrorKind::device, "no answer came in ", Scalar(timeout_.load()),
                    " s; another rank has died, is stuck, or is waiting in another call");
     }
     rest(Clock::now() - start);
@@ -132,7 +133,7 @@ Worker::Parcel& Worker::post(std::string header, std::span<const std::byte> byte
   await([&] {
     std::size_t posted = 0;
     for (const Parcel& parcel : parcels_) posted += parcel.bytes.size();
-    return posted <= most_posted_bytes;
+    return bytes.empty() || posted <= most_posted_bytes;
   });
   return parcels_.emplace_back(Parcel{std::move(header), {bytes.begin(), bytes.end()}});
 }
