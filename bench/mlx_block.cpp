@@ -112,7 +112,7 @@ void report(int batch, int length, int width, int heads, double seconds) {
   const Tensor x = frit::random::normal({batch, length, width});
   frit::eval(x, block);
   Arrays arguments;
-  for (const Tensor& leaf : frit::leaves(x, block)) arguments.push_back(frit::to_mlx(leaf));
+  for (const Tensor& leaf : frit::tree_leaves(x, block)) arguments.push_back(frit::to_mlx(leaf));
 
   const auto in_frit = [](const TransformerBlock& layer, const Tensor& y) {
     return layer(y, {.causal = true});

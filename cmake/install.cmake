@@ -35,6 +35,6 @@ install(DIRECTORY include/frit TYPE INCLUDE)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/frit)
 install(EXPORT frit FILE frit-targets.cmake NAMESPACE frit:: DESTINATION ${package_folder})
-write_basic_package_version_file(frit-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(frit-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/frit-config.cmake ${PROJECT_BINARY_DIR}/frit-config-version.cmake
         DESTINATION ${package_folder})

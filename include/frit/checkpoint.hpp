@@ -25,7 +25,7 @@ Checkpoint checkpoint_of(const Model& model, const optim::Optimizer* optimizer, 
   }
   if (optimizer != nullptr) {
     checkpoint.optimizer = optimizer->state;
-    checkpoint.sharing = optimizer->sharing;
+    checkpoint.sharing = OptimizerAccess::sharing(*optimizer);
   }
   return checkpoint;
 }

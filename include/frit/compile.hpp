@@ -36,7 +36,7 @@ class Compiled {
     if constexpr (std::invocable<const Function&, Arguments&...>) {
       return call(detail::as_argument<Arguments>(arguments)...);
     } else {
-      const std::vector<Tensor> tensors = leaves(arguments...);
+      const std::vector<Tensor> tensors = tree_leaves(arguments...);
       const Device device = tensors.empty() ? Device() : tensors[0].device();
       const auto as_input = [&]<class T>(T& argument) -> decltype(auto) {
         if constexpr (std::floating_point<std::remove_const_t<T>>) {

@@ -74,9 +74,9 @@ class Loader : public Batches {
   /// Over a tree of tensors whose first axis runs through the examples.
   Loader(const Batch& all, const LoaderOptions& options)
       : Loader(
-            detail::example_count(leaves(all)),
+            detail::example_count(tree_leaves(all)),
             [all](std::span<const std::int64_t> indices) {
-              return detail::with_leaves(all, detail::take_examples(leaves(all), indices));
+              return detail::with_leaves(all, detail::take_examples(tree_leaves(all), indices));
             },
             options) {}
 
@@ -88,7 +88,7 @@ class Loader : public Batches {
             examples,
             [fetch = std::move(fetch)](std::span<const std::int64_t> indices) {
               const auto batch = std::make_shared<const Batch>(fetch(indices));
-              return detail::FlatOutputs{leaves(*batch), batch};
+              return detail::FlatOutputs{tree_leaves(*batch), batch};
             },
             options) {}
 

@@ -33,18 +33,18 @@ namespace frit::distributed {
 /// gradients.
 template <class Model>
 Group data_parallel(Model& model, optim::Optimizer& optimizer, const DataParallelOptions& options = {}) {
-  detail::share_training(options, optimizer.sharing, optimizer.state, nullptr);
-  model = optimizer.sharing.group.broadcast(model);
-  return optimizer.sharing.group;
+  detail::share_training(options, detail::OptimizerAccess::sharing(optimizer), optimizer.state, nullptr);
+  model = optimizer.group().broadcast(model);
+  return optimizer.group();
 }
 
 /// The same, and `loader` gives each rank its part of every batch.
 template <class Model>
 Group data_parallel(Model& model, optim::Optimizer& optimizer, data::Batches& loader,
                     const DataParallelOptions& options = {}) {
-  detail::share_training(options, optimizer.sharing, optimizer.state, &loader);
-  model = optimizer.sharing.group.broadcast(model);
-  return optimizer.sharing.group;
+  detail::share_training(options, detail::OptimizerAccess::sharing(optimizer), optimizer.state, &loader);
+  model = optimizer.group().broadcast(model);
+  return optimizer.group();
 }
 
 }  // namespace frit::distributed

@@ -31,13 +31,18 @@ using Metadata = std::map<std::string, Value>;
 /// The metadata of a GGUF file, whatever types its tensors have.
 Metadata load_metadata(const std::string& path);
 
-/// Writes named tensors, in their order, as a GGUF file. `general.alignment` in `metadata` places them.
-void save(const std::string& path, const detail::NamedTensors& tensors, const Metadata& metadata);
+}  // namespace frit::gguf
 
-/// As `frit::save` to a GGUF file, with metadata of any type.
+namespace frit::detail {
+void save_gguf(const std::string& path, const NamedTensors& tensors, const gguf::Metadata& metadata);
+}  // namespace frit::detail
+
+namespace frit::gguf {
+
+/// As `frit::save` to a GGUF file, with metadata of any type. Its `general.alignment` places the tensors.
 template <class Tree>
 void save(const std::string& path, const Tree& tree, const Metadata& metadata) {
-  save(path, detail::named_tensors(tree), metadata);
+  detail::save_gguf(path, detail::named_tensors(tree), metadata);
 }
 
 }  // namespace frit::gguf

@@ -88,7 +88,7 @@ class Differentiable {
           const std::vector<const State*> originals = states(primal, rest...), used = states(copy, rest...);
           Tensors before;
           for (const State* state : originals) before.push_back(*state);
-          Tensors outputs = leaves(result_.emplace(function(copy, rest...)));
+          Tensors outputs = tree_leaves(result_.emplace(function(copy, rest...)));
           for (std::size_t i = 0; i < used.size(); ++i) {
             if (used[i]->value().get() == before[i].value().get()) continue;
             changed_.push_back(originals[i]);
@@ -177,7 +177,7 @@ auto custom_gradient(Forward forward, Backward backward) {
     const std::tuple<Arguments...> given(arguments...);
     std::optional<Result> result;
     const auto flat_forward = [&](std::span<const Tensor> inputs) {
-      return leaves(result.emplace(std::apply(forward, detail::with_leaves(given, inputs))));
+      return tree_leaves(result.emplace(std::apply(forward, detail::with_leaves(given, inputs))));
     };
     const auto make_backward = [&]() -> detail::Backward {
       return [backward, given, outline = *result](auto inputs, auto outputs, auto cotangents) {
@@ -191,7 +191,7 @@ auto custom_gradient(Forward forward, Backward backward) {
       };
     };
     const detail::Tensors outputs =
-        detail::custom_gradient_leaves(flat_forward, leaves(given), make_backward);
+        detail::custom_gradient_leaves(flat_forward, tree_leaves(given), make_backward);
     return detail::with_leaves(*result, outputs);
   };
 }

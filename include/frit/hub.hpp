@@ -22,22 +22,22 @@ struct Options {
   /// Whether to ask the hub for the revision's newest commit, even if the file is cached.
   bool refresh = false;
   /// Whether to use the cache alone. Else `HF_HUB_OFFLINE`.
-  std::optional<bool> offline;
+  std::optional<bool> offline = {};
   /// The folder that holds `hub` and `token`. Else `HF_HOME`, else `huggingface` in the XDG cache.
-  std::optional<std::string> home;
+  std::optional<std::string> home = {};
   /// The cache. Else `HF_HUB_CACHE`, else `hub` in the home folder.
-  std::optional<std::string> cache_dir;
+  std::optional<std::string> cache_dir = {};
   /// The hub's address. Else `HF_ENDPOINT`, else that of Hugging Face.
-  std::optional<std::string> endpoint;
+  std::optional<std::string> endpoint = {};
   /// An access token, sent to the endpoint alone; empty sends none. Else `HF_TOKEN`, else the saved login.
-  std::optional<std::string> token;
+  std::optional<std::string> token = {};
   /// A file of certificates to trust. Else `CURL_CA_BUNDLE` or `SSL_CERT_FILE`, else the system's.
-  std::optional<std::string> certificates;
+  std::optional<std::string> certificates = {};
   /// Seconds of silence after which an attempt fails. Else `HF_HUB_DOWNLOAD_TIMEOUT`, else 30.
-  std::optional<int> timeout_seconds;
+  std::optional<int> timeout_seconds = {};
   /// Called on the caller's thread as a download goes on. If it throws, the download stops and can resume
   /// later.
-  std::function<void(const Progress&)> on_progress;
+  std::function<void(const Progress&)> on_progress = {};
 };
 
 /// The path of `file` from a `repository` such as `distilbert/distilgpt2`. A cached file is returned without

@@ -91,6 +91,11 @@ NamedState take_step(const UpdateRule& rule, const optim::Options& options, cons
 Tensor learning_rate(double lr);
 Tensor scaled_loss(const NamedState& state, const Tensor& loss);
 
+/// What checkpoints and `data_parallel` need of an optimizer, and users do not.
+struct OptimizerAccess {
+  static auto& sharing(auto& optimizer) { return optimizer.sharing_; }
+};
+
 }  // namespace frit::detail
 
 namespace frit::optim {
@@ -102,10 +107,9 @@ class Optimizer {
   template <class Model>
   void step(Model& model, const Model& grads) {
     {
-      const detail::LeafOrder order =
-          sharing.group.size() > 1 ? detail::leaf_order(model) : detail::LeafOrder();
+      const detail::LeafOrder order = group().size() > 1 ? detail::leaf_order(model) : detail::LeafOrder();
       const detail::NamedState updated =
-          detail::take_step(rule, options, sharing, named_leaves(model), order, named_leaves(grads), state);
+          detail::take_step(rule_, options, sharing_, named_leaves(model), order, named_leaves(grads), state);
       for_each_leaf(model, [&](const TreePath& path, Tensor& leaf) {
         if (const auto found = updated.find(path.str()); found != updated.end()) leaf = found->second;
       });
@@ -121,16 +125,25 @@ class Optimizer {
   /// `loss` times the factor of `Options::loss_scale`, which `step` divides out again.
   Tensor scaled(const Tensor& loss) const { return detail::scaled_loss(state, loss); }
 
-  detail::UpdateRule rule;
-  Options options;
-  detail::Sharing sharing;
+  /// The ranks whose gradients it averages; see `distributed::data_parallel`.
+  distributed::Group group() const noexcept { return sharing_.group; }
+
+  Options options;  ///< What it does around its rule.
   /// Its counters, and for each parameter such tensors as `hidden.weight/exp_avg`.
   std::map<std::string, Tensor> state;
-  FRIT_FIELDS(rule, options, sharing, state)
 
  protected:
   Optimizer(const detail::UpdateRule& rule, Options options, double lr)
-      : rule(rule), options(std::move(options)), state(detail::first_state(rule, this->options, lr)) {}
+      : options(std::move(options)), state(detail::first_state(rule, this->options, lr)), rule_(rule) {}
+
+ private:
+  friend struct detail::OptimizerAccess;
+
+  detail::UpdateRule rule_;
+  detail::Sharing sharing_;
+
+ public:
+  FRIT_FIELDS(rule_, options, sharing_, state)
 };
 
 struct SGDOptions {

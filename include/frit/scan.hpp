@@ -29,18 +29,18 @@ template <class Body, class Carry, class Xs>
 auto scan(const Body& body, const Carry& carry, const Xs& xs, const ScanOptions& options = {}) {
   using Y = std::decay_t<std::tuple_element_t<1, std::invoke_result_t<const Body&, const Carry&, const Xs&>>>;
   std::optional<std::pair<Carry, Y>> step;
-  const detail::Tensors carries = leaves(carry);
+  const detail::Tensors carries = tree_leaves(carry);
   const auto flat_body = [&](std::span<const Tensor> inputs) {
     const Tensor* next = inputs.data();
     const Carry current = detail::with_leaves(carry, next);
     const auto [after, y] = body(current, detail::with_leaves(xs, next));
-    if (const std::size_t count = leaves(step.emplace(after, y).first).size(); count != carries.size()) {
+    if (const std::size_t count = tree_leaves(step.emplace(after, y).first).size(); count != carries.size()) {
       detail::fail(ErrorKind::value, "scan: the body turns a carry of ", carries.size(), " tensors into ",
                    count);
     }
-    return leaves(*step);
+    return tree_leaves(*step);
   };
-  const detail::Tensors outputs = detail::scan_leaves(flat_body, carries, leaves(xs), options);
+  const detail::Tensors outputs = detail::scan_leaves(flat_body, carries, tree_leaves(xs), options);
   return detail::with_leaves(*step, outputs);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 namespace frit {
@@ -17,6 +18,11 @@ void set_fusion_enabled(bool enabled);
 /// `FRIT_WINOGRAD=0`.
 bool winograd_enabled();
 void set_winograd_enabled(bool enabled);
+
+/// The most bytes that tensors in the host's memory may take together: `FRIT_MEMORY_LIMIT`, else what the
+/// cgroup or the machine has. A request for more throws, and loses nothing.
+std::int64_t memory_limit();
+void set_memory_limit(std::int64_t bytes);
 
 /// Where machine code is cached: `FRIT_CACHE_DIR`, else `frit` in the XDG cache. Empty turns the cache off.
 std::string cache_dir();

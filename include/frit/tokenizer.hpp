@@ -22,7 +22,7 @@ using Token = std::int64_t;
 struct EncodeOptions {
   bool add_special_tokens = true;  ///< Whether to add what the tokenizer puts around a text, if anything.
   /// The most tokens to give. The end of the text is dropped, and the special tokens around it are kept.
-  std::optional<std::int64_t> max_length = std::nullopt;
+  std::optional<std::int64_t> max_length = {};
   bool lowercase = false;  ///< Whether to put the text in lower case first.
 };
 

@@ -76,11 +76,10 @@ std::vector<Metrics> fit(Model& model, optim::Optimizer& optimizer, data::Loader
       return std::pair(updater.scaled(both.first), both.second);
     })(trained);
     updater.step(trained, grads);
-    const distributed::Group& group = updater.sharing.group;
+    const distributed::Group group = updater.group();
     return group.size() > 1 ? group.all_mean(result.second) : result.second;
   });
-  Monitor monitor(options.epochs, loader.size(), options.progress, options.log_folder,
-                  optimizer.sharing.group);
+  Monitor monitor(options.epochs, loader.size(), options.progress, options.log_folder, optimizer.group());
   std::vector<Metrics> history;
   while (loader.position().epoch < options.epochs) {
     const data::Position position = loader.position();

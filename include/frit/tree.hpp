@@ -138,7 +138,7 @@ void for_each_leaf(Tree& tree, Visit&& visit) {
 
 /// The tensors in `trees`, in order, without empty handles.
 template <class... Trees>
-std::vector<Tensor> leaves(const Trees&... trees) {
+std::vector<Tensor> tree_leaves(const Trees&... trees) {
   std::vector<Tensor> result;
   [[maybe_unused]] const auto collect = [&](const TreePath&, const Tensor& leaf) {
     if (leaf.defined()) result.push_back(leaf);
@@ -147,7 +147,7 @@ std::vector<Tensor> leaves(const Trees&... trees) {
   return result;
 }
 
-/// `tree` with each of its `leaves` replaced by `function(leaf)`.
+/// `tree` with each of its `tree_leaves` replaced by `function(leaf)`.
 template <class Tree, class Function>
 Tree map_leaves(Tree tree, Function&& function) {
   for_each_leaf(tree, [&](const TreePath&, Tensor& leaf) {

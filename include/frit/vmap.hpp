@@ -33,7 +33,7 @@ auto vmap(Function function, VmapOptions options = {}) {
     }
     std::vector<std::optional<int>> axes;
     std::size_t place = 0;
-    (axes.insert(axes.end(), leaves(arguments).size(),
+    (axes.insert(axes.end(), tree_leaves(arguments).size(),
                  options.in_axes.empty() ? 0 : options.in_axes[place++]),
      ...);
     const auto run = [&](std::span<const Tensor> inputs, const detail::TracedFunction& traced) {

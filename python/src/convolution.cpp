@@ -50,8 +50,9 @@ Tensor adaptive_pool(const Tensor& x, const Shape& size) {
 
 Tensor interpolate(const Tensor& x, const MaybeShape& size, const Argument& scale_factor,
                    std::string_view mode, std::optional<bool> align_corners) {
-  nn::InterpolateOptions options{
-      .size = size.value_or(Shape()), .mode = mode, .align_corners = align_corners.value_or(false)};
+  nn::InterpolateOptions options{.size = size.value_or(Shape()),
+                                 .mode = std::string(mode),
+                                 .align_corners = align_corners.value_or(false)};
   if (is_list(scale_factor.object)) {
     options.scale_factor = read(scale_factor, As<std::vector<double>>{});
   } else if (!scale_factor.object.is_none()) {

@@ -102,7 +102,7 @@ void bind_gguf(nb::module_& module) {
            }
            const detail::NamedTensors tensors = read_named_tensors(tree.object);
            const std::string file = read_path(path);
-           without_gil([&] { gguf::save(file, tensors, values); });
+           without_gil([&] { detail::save_gguf(file, tensors, values); });
          });
   module.def(
       "_convert",

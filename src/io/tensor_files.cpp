@@ -233,7 +233,7 @@ gguf::Metadata gguf::load_metadata(const std::string& path) {
   return io::read_gguf_metadata(file.bytes(), path);
 }
 
-void gguf::save(const std::string& path, const detail::NamedTensors& tensors, const Metadata& metadata) {
+void detail::save_gguf(const std::string& path, const NamedTensors& tensors, const gguf::Metadata& metadata) {
   io::write_gguf(path, to_pending(tensors), metadata);
 }
 

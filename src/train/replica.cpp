@@ -63,7 +63,7 @@ void Replica::average(NamedState& gradients, const detail::LeafOrder& order) con
 }
 
 Tensor Replica::norm(const NamedState& gradients) const {
-  Tensor local = optim::global_norm(leaves(gradients));
+  Tensor local = optim::global_norm(tree_leaves(gradients));
   if (!is_sharded()) return local;
   const std::string path = "the gradients' norm";
   NamedState one = {{path, square(local)}};

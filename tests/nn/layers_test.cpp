@@ -171,7 +171,7 @@ TEST_P(Layer, ACompiledStepAdvancesMasksAndStatisticsAsThePlainOneDoes) {
       losses[i] = function(model, x);
     }
     EXPECT_THAT(values(model.norm.num_batches_tracked), are({3}));
-    return leaves(losses, model);
+    return tree_leaves(losses, model);
   };
   const std::vector<Tensor> plain = run(step), compiled = run(compile(step));
   for (std::size_t i = 0; i < plain.size(); ++i) EXPECT_SAME(compiled[i], plain[i]);
@@ -185,8 +185,8 @@ TEST_P(Layer, RecurrentAndConvolutionLayersAreArgumentsOfCompiledGradients) {
   const std::pair model(nn::Conv1d(2, 2, 1), nn::LSTM(3, 4));
   const auto gradient = grad([](const auto& m, const Tensor& x) { return sum(m.second(m.first(x)).first); });
   const Tensor x = random::normal({5, 2, 3});
-  const std::vector<Tensor> plain = leaves(gradient(model, x)),
-                            compiled = leaves(compile(gradient)(model, x));
+  const std::vector<Tensor> plain = tree_leaves(gradient(model, x)),
+                            compiled = tree_leaves(compile(gradient)(model, x));
   ASSERT_EQ(compiled.size(), 6);
   for (std::size_t i = 0; i < plain.size(); ++i) EXPECT_SAME(compiled[i], plain[i]);
 }

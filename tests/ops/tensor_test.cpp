@@ -119,7 +119,7 @@ TEST_P(Tensors, FormTreesWithDottedPaths) {
   EXPECT_THAT(paths, ElementsAre("blocks.0.weight", "blocks.1.weight", "blocks.1.bias", "extra.norm.0",
                                  "extra.norm.1"));
   const Model doubled = map_leaves(model, [](const Tensor& x) { return x * 2; });
-  EXPECT_THAT(values(stack(leaves(doubled, asarray(9)))), are({2, 4, 6, 8, 9}));
+  EXPECT_THAT(values(stack(tree_leaves(doubled, asarray(9)))), are({2, 4, 6, 8, 9}));
 
   std::string others;
   visit_tree(

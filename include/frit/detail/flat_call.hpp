@@ -27,7 +27,7 @@ struct FlatOutputs {
 };
 using TracedFunction = std::function<FlatOutputs(std::span<const Tensor>)>;
 
-/// `tree` with its `leaves` replaced by the tensors from `next` on.
+/// `tree` with its `tree_leaves` replaced by the tensors from `next` on.
 template <class Tree>
 Tree with_leaves(Tree tree, const Tensor*& next) {
   return map_leaves(std::move(tree), [&](const Tensor&) { return *next++; });
@@ -86,7 +86,7 @@ auto call_flat(const Run& run, const Function& function, Arguments&... arguments
     Copies after;
     std::vector<int> sources;
   };
-  const Tensors inputs = leaves(arguments...);
+  const Tensors inputs = tree_leaves(arguments...);
   const FlatOutputs outputs = run(inputs, [&](std::span<const Tensor> traced) {
     Copies copies = with_leaves(Copies(arguments...), traced);
     const auto invoke = [&](auto&... copy) -> Result {
@@ -97,8 +97,8 @@ auto call_flat(const Run& run, const Function& function, Arguments&... arguments
       }
     };
     Result result = std::apply(invoke, copies);
-    Tensors tensors = leaves(result);
-    std::vector<int> sources = find_changes(traced, leaves(copies), tensors);
+    Tensors tensors = tree_leaves(result);
+    std::vector<int> sources = find_changes(traced, tree_leaves(copies), tensors);
     return FlatOutputs{std::move(tensors), std::make_shared<const Structure>(Structure{
                                                std::move(result), std::move(copies), std::move(sources)})};
   });
@@ -125,7 +125,8 @@ auto call_flat(const Run& run, const Function& function, Arguments&... arguments
       append_outline(before, argument);
       append_outline(now, after);
       auto updated = map_leaves(after, next_leaf);
-      if (before != now || !same_handles(leaves(argument), leaves(updated))) argument = std::move(updated);
+      if (before != now || !same_handles(tree_leaves(argument), tree_leaves(updated)))
+        argument = std::move(updated);
     }
   };
   std::apply([&](const auto&... after) { (write_back(arguments, after), ...); }, structure.after);

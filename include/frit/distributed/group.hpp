@@ -116,7 +116,7 @@ class Group {
       if (leaf.defined()) paths.push_back(path.str());
     });
     Tree result =
-        detail::with_leaves(tree, detail::record_on_leaves(*channel_, collective, leaves(tree), paths));
+        detail::with_leaves(tree, detail::record_on_leaves(*channel_, collective, tree_leaves(tree), paths));
     detail::run_collectives();
     return result;
   }

@@ -29,7 +29,7 @@ struct Gpt2 {
   /// The parameters of a layer norm, or of a projection, whose weight is [in, out].
   struct Affine {
     static constexpr int weight_axis = 0;  ///< For `nn::quantize_weights`.
-    Tensor weight, bias;
+    Parameter weight, bias;
     FRIT_FIELDS(weight, bias)
   };
 
@@ -55,13 +55,13 @@ struct Gpt2 {
 
   /// The output layer.
   struct Head {
-    Tensor weight;  ///< [vocabulary, width]; an empty handle if it is tied to `wte`.
+    Parameter weight;  ///< [vocabulary, width]; an empty handle if it is tied to `wte`.
     FRIT_FIELDS(weight)
   };
 
   /// A table with a row for each token or position.
   struct Embedding {
-    Tensor weight;
+    Parameter weight;
     FRIT_FIELDS(weight)
   };
 

@@ -95,7 +95,7 @@ class LanguageModel {
   template <class Network>
   struct Holder final : AnyNetwork {
     explicit Holder(Network held) : network(std::move(held)) {
-      first_weight = first_of(leaves(network));
+      first_weight = first_of(tree_leaves(network));
       if constexpr (requires { Network::compilable; }) compilable = Network::compilable;
     }
     Tensor hidden_states(const Tensor& tokens, KeyValueCache* cache) const override {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
-#include <string_view>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -97,7 +97,7 @@ struct InterpolateOptions {
   PerAxis size = {};                      ///< The result's spatial axes.
   std::vector<double> scale_factor = {};  ///< In place of `size`: a factor for each axis, or one for all.
   /// `nearest`, `nearest-exact`, `linear`, `bilinear`, `trilinear`, `bicubic` or `area`.
-  std::string_view mode = "nearest";
+  std::string mode = "nearest";
   /// For the linear and cubic modes: whether the corner elements' centres line up, and not their outer edges.
   bool align_corners = false;
 };

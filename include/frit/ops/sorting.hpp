@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "frit/tensor.hpp"
+#include "frit/tree.hpp"
 
 /// Sorting, searching and sets. Sorts are stable, and NaN counts as the largest value.
 namespace frit {
@@ -14,9 +15,11 @@ Tensor sort(const Tensor& x, int axis = -1, bool descending = false);
 /// The positions that put the elements in order along `axis`.
 Tensor argsort(const Tensor& x, int axis = -1, bool descending = false);
 
+/// What `topk` gives.
 struct TopK {
   Tensor values;
   Tensor indices;
+  FRIT_FIELDS(values, indices)
 };
 
 /// The `k` largest elements along `axis`, or the smallest, in order and with their positions.
@@ -38,16 +41,19 @@ struct Unique {
   Tensor indices;          ///< Where each first occurs in the flattened tensor.
   Tensor inverse_indices;  ///< For each element, its place in `values`.
   Tensor counts;           ///< How often each occurs.
+  FRIT_FIELDS(values, indices, inverse_indices, counts)
 };
 
 struct UniqueCounts {
   Tensor values;
   Tensor counts;
+  FRIT_FIELDS(values, counts)
 };
 
 struct UniqueInverse {
   Tensor values;
   Tensor inverse_indices;
+  FRIT_FIELDS(values, inverse_indices)
 };
 
 /// The distinct elements of `x`, with all or some of the facts of `Unique`.
