@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstdlib>
 
+#include "device/poison.hpp"
 #include "frit/detail/message.hpp"
 
 namespace frit::device {
@@ -53,6 +54,7 @@ void* acquire(std::size_t capacity, [[maybe_unused]] std::size_t bytes) {
 }
 
 void release(void* address, std::size_t capacity) {
+  unpoison(address, capacity);
   if (capacity < smallest_mapping) return std::free(address);
   munmap(address, capacity);
 }
@@ -76,6 +78,8 @@ void* BlockPool::take(std::size_t bytes) {
     idle.pop_back();
     idle_bytes_ -= class_bytes(size_class);
   }
+  poison(address, class_bytes(size_class));
+  unpoison(address, bytes);
   used_bytes_ += bytes;
   peak_bytes_ = std::max(peak_bytes_, used_bytes_);
   return address;
@@ -98,6 +102,7 @@ void* BlockPool::take_new(std::size_t bytes) {
 void BlockPool::give_back(void* address, std::size_t bytes) noexcept {
   const std::size_t size_class = class_of(bytes);
   used_bytes_ -= bytes;
+  poison(address, class_bytes(size_class));
   try {
     idle_[size_class].push_back({address, ++clock_});
   } catch (const std::bad_alloc&) {

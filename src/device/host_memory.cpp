@@ -6,6 +6,7 @@
 #include "device/block_pool.hpp"
 #include "device/counters.hpp"
 #include "device/fork_safe_mutex.hpp"
+#include "device/poison.hpp"
 #include "device/resources.hpp"
 #include "frit/detail/message.hpp"
 
@@ -47,7 +48,10 @@ struct InlineBytes {
 template <std::size_t Capacity>
 class TinyBuffer final : private InlineBytes<Capacity>, public CountedBuffer {
  public:
-  explicit TinyBuffer(std::size_t size) noexcept : CountedBuffer(this->aligned(), size) {}
+  explicit TinyBuffer(std::size_t size) noexcept : CountedBuffer(this->aligned(), size) {
+    poison(this->bytes.data(), this->bytes.size());
+    unpoison(address(), size);
+  }
 };
 
 class PooledBuffer final : public CountedBuffer {
