@@ -3,12 +3,13 @@
 import os
 import re
 import zlib
-from pathlib import Path
 
 import pytest
 
+from build_folder import BUILD
+
 # Through the environment, so that the programs which tests start use it too.
-os.environ["FRIT_CACHE_DIR"] = str(Path(__file__).resolve().parents[2] / "build/test-cache")
+os.environ["FRIT_CACHE_DIR"] = str(BUILD / "test-cache")
 
 import frit
 from nvrtc import compile_source

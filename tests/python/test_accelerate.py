@@ -4,15 +4,15 @@ import ctypes
 import ctypes.util
 import itertools
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 import frit
+from build_folder import BUILD
 
-STAND_IN = Path(__file__).resolve().parents[2] / "build/tests/libstand_in_accelerate.so"
+STAND_IN = BUILD / "tests/libstand_in_accelerate.so"
 OPENBLAS = "libopenblas.so.0"
 RANDOM = np.random.default_rng(0)
 DTYPES = ["f32", "f64", "f16", "bf16"]

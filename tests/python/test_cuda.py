@@ -13,12 +13,13 @@ import frit
 from bench.libraries import map_tree
 from bench.workload import Sizes
 from bench.workloads.programs import Decoder
+from build_folder import BUILD
 from kernel_samples import loop_nests, stored
 from model_support import write_tiny_gpt2
 from nvrtc import compile_source, needs_nvrtc
 
 ROOT = Path(__file__).resolve().parents[2]
-STAND_IN = ROOT / "build/stand-in"
+STAND_IN = BUILD / "stand-in"
 needs_stand_in = pytest.mark.skipif(
     not STAND_IN.exists(), reason="the stand-in for CUDA is built with GCC alone"
 )
@@ -117,7 +118,7 @@ def test_the_matrix_peak_is_measured_on_fragments_too():
 
 @needs_stand_in
 def test_random_programs_agree_with_the_reference():
-    on_stand_in("-m", "fuzz", "12", "--device", "cuda", PYTHONPATH=f"{ROOT}/build/python:{ROOT}/tests/python")
+    on_stand_in("-m", "fuzz", "12", "--device", "cuda", PYTHONPATH=f"{BUILD}/python:{ROOT}/tests/python")
 
 
 @needs_stand_in

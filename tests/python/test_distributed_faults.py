@@ -96,8 +96,7 @@ def test_a_launcher_without_the_module_is_an_error(tmp_path):
     mapped = [line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines()]
     core = Path(next(path for path in mapped if "libfrit_core" in path))
     shutil.copy(core, tmp_path)  # Modules are looked for beside it.
-    job = launch(
-        None, "faults", "raises", tmp_path, OMPI_COMM_WORLD_SIZE="2", LD_PRELOAD=str(tmp_path / core.name)
-    )
+    preload = f"{os.environ.get('LD_PRELOAD', '')} {tmp_path / core.name}"
+    job = launch(None, "faults", "raises", tmp_path, OMPI_COMM_WORLD_SIZE="2", LD_PRELOAD=preload)
     assert_failed(job, "a launcher has started this process, but MPI is missing")
     assert b"libmpi" not in core.read_bytes()

@@ -5,14 +5,14 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import frit
+from build_folder import BUILD
 
-LAYER = Path(__file__).resolve().parents[2] / "build/tests/libaltered_opencl.so"
+LAYER = BUILD / "tests/libaltered_opencl.so"
 
 pytestmark = pytest.mark.skipif("opencl" in frit.missing_backends(), reason="there is no OpenCL device")
 

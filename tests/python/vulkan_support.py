@@ -5,8 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from build_folder import BUILD
+
 ROOT = Path(__file__).resolve().parents[2]
-STAND_IN = ROOT / "build/vulkan-stand-in"
+STAND_IN = BUILD / "vulkan-stand-in"
 GPUS = {
     "own": {},
     "discrete": {"LD_LIBRARY_PATH": str(STAND_IN)},
