@@ -1,4 +1,5 @@
 cmake_minimum_required(VERSION 3.24)
+set(parent_version "${CMAKE_PROJECT_VERSION}")
 project(frit VERSION 0.1.0 LANGUAGES C CXX)
 
 option(FRIT_CPU "Build the cpu back end, which needs MLIR and LLVM 19" ON)
@@ -11,6 +12,7 @@ option(FRIT_MPI "Build the module for distributed training, if MPI is found" ON)
 option(FRIT_MODELS "Build file formats, tokenizers, models and the frit program" ON)
 option(FRIT_PYTHON "Build the Python extension" OFF)
 option(FRIT_TESTS "Build the C++ tests" OFF)
+option(FRIT_INSTALL "Install the headers, the CMake package and the program beside the libraries" ${PROJECT_IS_TOP_LEVEL})
 option(FRIT_WERROR "Treat compiler warnings as errors" OFF)
 
 include(cmake/settings.cmake)
@@ -59,10 +61,17 @@ if(FRIT_MODELS)
 endif()
 
 include(cmake/install.cmake)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  include(cmake/subproject.cmake)
+elseif(NOT SKBUILD)
+  include(cmake/debian.cmake)
+endif()
 
 if(FRIT_PYTHON)
   add_subdirectory(python)
 endif()
+
+include(cmake/licenses.cmake)
 
 if(FRIT_TESTS)
   enable_testing()

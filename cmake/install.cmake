@@ -29,8 +29,14 @@ set_property(TARGET ${modules} ${libraries} PROPERTY INSTALL_RPATH ${FRIT_ORIGIN
 set_property(TARGET ${programs} PROPERTY INSTALL_RPATH ${FRIT_ORIGIN}/${bin_to_lib})
 set_property(TARGET frit_core PROPERTY EXPORT_NAME core)
 
+# A parent project's programs need these, whatever else it installs.
 install(TARGETS ${libraries} EXPORT frit)
-install(TARGETS ${modules} ${programs} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(TARGETS ${modules} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+if(NOT FRIT_INSTALL)
+  return()
+endif()
+
+install(TARGETS ${programs})
 install(DIRECTORY include/frit TYPE INCLUDE)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/frit)

@@ -8,11 +8,21 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
+if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
+
+# A parent project may have chosen otherwise, but frit finds its modules by name, marks no symbol for export, and
+# uses a local name in more than one file.
+set(CMAKE_DEBUG_POSTFIX "")
+set(CMAKE_UNITY_BUILD OFF)
+if(CMAKE_CXX_VISIBILITY_PRESET)
+  set(CMAKE_CXX_VISIBILITY_PRESET default)
+endif()
 
 # How a run path names the folder of the file that holds it.
 if(APPLE)
@@ -40,6 +50,7 @@ endfunction()
 
 # Gives `target` the project's warnings, floating-point rules and internal headers.
 function(frit_target target)
+  set_property(TARGET ${target} PROPERTY FRIT_OWN ON)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
                                            -fvisibility-inlines-hidden $<$<BOOL:${FRIT_WERROR}>:-Werror>)

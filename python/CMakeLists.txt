@@ -24,11 +24,21 @@ set_target_properties(frit_python PROPERTIES OUTPUT_NAME _frit LIBRARY_OUTPUT_DI
                                              INSTALL_RPATH ${FRIT_ORIGIN}/${CMAKE_INSTALL_LIBDIR})
 file(MAKE_DIRECTORY ${package})
 file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
-file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/frit frit/*.py)
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/frit frit/[!.]*)
+list(REMOVE_ITEM modules __pycache__)
 foreach(module ${modules})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/frit/${module} ${package}/${module} SYMBOLIC)
 endforeach()
 
 if(SKBUILD)
   install(TARGETS frit_python DESTINATION .)
+
+  # The extension holds nanobind and its hash map, whose licence is the first comment of its header.
+  set(licenses ${SKBUILD_METADATA_DIR}/licenses/third-party)
+  file(GLOB notice ${NB_DIR}/LICENSE ${NB_DIR}-*.dist-info/licenses/LICENSE)
+  install(FILES ${notice} DESTINATION ${licenses} RENAME nanobind.txt)
+  file(READ ${NB_DIR}/ext/robin_map/include/tsl/robin_map.h header)
+  string(REGEX MATCH "^[^#]*" notice "${header}")
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/robin-map.txt "${notice}")
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/robin-map.txt DESTINATION ${licenses})
 endif()
