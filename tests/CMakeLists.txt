@@ -119,3 +119,7 @@ if(TARGET frit_backend_mlx)
   frit_target(frit_mlx_block)
   target_link_libraries(frit_mlx_block PRIVATE frit::mlx)
 endif()
+
+if(FRIT_PYTHON AND FRIT_MODELS AND FRIT_CPU)
+  add_subdirectory(manual)
+endif()
