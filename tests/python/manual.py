@@ -92,7 +92,9 @@ def cpp_namespace(page, name):
 def cpp_program(pages):
     """It runs the page that its argument names. No line number enters it, so ccache outlasts new prose."""
     named = {"page_" + re.sub(r"\W", "_", page.name): page for page in pages if page.snippets("cpp")}
-    includes = {line for page in pages for block in page.snippets("cpp") for line in INCLUDE.findall(block.code)}
+    includes = {
+        line for page in pages for block in page.snippets("cpp") for line in INCLUDE.findall(block.code)
+    }
     return "".join(
         [
             *sorted(includes | {"#include <frit/frit.hpp>\n", "#include <iostream>\n"}),

@@ -21,7 +21,7 @@ from build_folder import BUILD
 from manual import BLOCK, FENCE, PAGES, ROOT, python_program
 
 BIN = BUILD / "bin"
-PROGRAM_LANGUAGES = {"python", "cpp"}
+PROGRAM_LANGUAGES = {"python", "cpp", "cmake"}
 OTHER_LANGUAGES = {"text", "mermaid"}
 
 
@@ -40,7 +40,8 @@ def readers_files(tmp_path_factory):
     (folder / "my-model").mkdir()
     shutil.copy(frit.hub.download("distilbert/distilgpt2", "tokenizer.json"), folder / "my-model")
     model = onnx.parser.parse_model(
-        '<ir_version: 8, opset_import: ["" : 17]> net (float[N, 784] x) => (float[N, 10] y) {y = MatMul(x, w)}'
+        '<ir_version: 8, opset_import: ["" : 17]>'
+        "net (float[N, 784] x) => (float[N, 10] y) { y = MatMul(x, w) }"
     )
     model.graph.initializer.append(onnx.numpy_helper.from_array(np.zeros((784, 10), np.float32), "w"))
     onnx.save(model, folder / "model.onnx")
@@ -80,6 +81,31 @@ def test_python_snippets_run(page, run, tmp_path, monkeypatch):
 @pages_with("cpp")
 def test_cpp_snippets_run(page, run):
     run(BIN / "manual_snippets", page.name)
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("prefix")
+    subprocess.run(["cmake", "--install", BUILD, "--prefix", folder], check=True)
+    yield folder
+    shutil.rmtree(folder)
+
+
+CMAKE_SNIPPETS = {block.code: f"{page}:{block.line}" for page in PAGES for block in page.snippets("cmake")}
+
+
+@pytest.mark.skipif("FRIT_TEST_BUILD" in os.environ, reason="a plain program cannot link a sanitized frit")
+@pytest.mark.parametrize("snippet", CMAKE_SNIPPETS, ids=CMAKE_SNIPPETS.values())
+def test_cmake_snippets_build_the_readmes_program(snippet, prefix, tmp_path):
+    (tmp_path / "app.cpp").write_text(PAGES[0].snippets("cpp")[0].code)
+    start = "cmake_minimum_required(VERSION 3.24)\nproject(app CXX)\nadd_executable(app app.cpp)\n"
+    (tmp_path / "CMakeLists.txt").write_text(start + snippet)
+    places = [f"-DCMAKE_PREFIX_PATH={prefix}", f"-DFETCHCONTENT_SOURCE_DIR_FRIT={ROOT}"]
+    subprocess.run(["cmake", "-B", "build", "-G", "Ninja", *places], cwd=tmp_path, check=True)
+    if "FetchContent" in snippet:
+        return  # Building it would build frit again, which `./dev check-install all` does.
+    subprocess.run(["cmake", "--build", "build"], cwd=tmp_path, check=True)
+    subprocess.run([tmp_path / "build/app"], check=True)
 
 
 def test_every_fenced_block_is_checked():
