@@ -30,6 +30,18 @@ class Module:
             value = _as_state(old, value)  # It refuses a traced value that could never be read.
         super().__setattr__(name, value)
 
+    def __repr__(self) -> str:
+        """Its class, and the path, dtype and shape of each tensor. Nothing is computed."""
+        from frit._trees import is_inexact, walk
+
+        lines = "".join(
+            f"  {path}: {leaf.dtype}{list(leaf.shape)}"
+            + ("\n" if trained and is_inexact(leaf) else ", not trained\n")
+            for path, leaf, trained in walk(self)
+            if isinstance(leaf, Tensor)
+        )
+        return f"{type(self).__name__}(\n{lines})" if lines else f"{type(self).__name__}()"
+
     def train(self, training: bool = True) -> Self:
         """Sets `training` here and in every module within."""
         from frit._trees import modules

@@ -170,6 +170,16 @@ def test_lora_starts_as_its_base_and_trains_only_the_update():
     assert lora.merged().count_trainable() == 18
 
 
+def test_a_module_prints_its_tensors():
+    assert repr(nn.Sequential(nn.relu, nn.Linear(5, 3).freeze("bias"))).splitlines() == [
+        "Sequential(",
+        "  1.weight: f32[3, 5]",
+        "  1.bias: f32[3], not trained",
+        ")",
+    ]
+    assert repr(nn.Dropout(0.5)) == "Dropout()"
+
+
 def test_a_tied_table_gets_the_gradient_of_both_its_uses():
     assert_agree(
         nn.Embedding(6, 4),
