@@ -62,6 +62,11 @@ class Optimizer(Module):
         loss_scale: float | None = None,
         growth_interval: int = 2000,
     ) -> None:
+        if not hasattr(lr, "__float__"):
+            raise TypeError(
+                f"{type(self).__name__}: lr must be a number, got {type(lr).__name__}. "
+                "The model goes to `step`, and a schedule to `train.fit` or through `set_lr`"
+            )
         for group in groups:
             if "pattern" not in group or set(group) - {"pattern", "lr_scale", "weight_decay"}:
                 raise ValueError(

@@ -304,3 +304,9 @@ def test_a_parameter_that_joins_late_takes_adams_first_step(tmp_path):
     frit.load_checkpoint(tmp_path / "late.safetensors", weights, optimizer)
     optimizer.step(weights, [frit.ones(1), frit.ones(1)])
     assert weights[1].item() == pytest.approx(-0.2, rel=1e-5)
+
+
+@pytest.mark.parametrize("lr", [optim.cosine_decay(0.1, 10), frit.nn.Linear(2, 2)], ids=["schedule", "model"])
+def test_an_optimizer_says_where_a_schedule_or_a_model_goes(lr):
+    with pytest.raises(TypeError, match=r"AdamW: lr must be a number.*`step`.*`set_lr`"):
+        optim.AdamW(lr)
