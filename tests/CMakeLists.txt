@@ -32,7 +32,7 @@ function(frit_tests folder library)
   set_tests_properties(${folder} PROPERTIES ENVIRONMENT FRIT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
 endfunction()
 
-foreach(folder dtype kernel graph device schedule runtime ops transform custom nn)
+foreach(folder dtype kernel graph device schedule runtime ops transform custom nn threads)
   frit_tests(${folder} frit::core)
 endforeach()
 # PoCL takes about a second over each kernel, so it is spared the tests that make the most. The program runs them all.
