@@ -6,6 +6,7 @@ from frit import _frit, data, distributed, nn, optim, random, train
 from frit._frit import *
 from frit._frit import __version__, _unpickle, _unpickle_quantized
 from frit._inspection import NamespaceInfo as __array_namespace_info__
+from frit._public import publish
 
 if hasattr(_frit, "_models"):  # A build may leave them out.
     from frit import gguf, hub, models, onnx
@@ -17,3 +18,5 @@ from frit.train import load_checkpoint, save_checkpoint
 
 __array_api_version__ = "2024.12"
 newaxis = None
+
+publish(globals())

@@ -13,7 +13,9 @@ from frit._normalization import LayerNorm
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing frit.
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import Unpack
+
+    from frit._types import AttentionContext
 
 
 class MultiheadAttention(Module):
@@ -29,16 +31,21 @@ class MultiheadAttention(Module):
         self.num_heads = heads
 
     def __call__(
-        self, query: Tensor, key: Tensor | None = None, value: Tensor | None = None, **context: Any
+        self,
+        query: Tensor,
+        key: Tensor | None = None,
+        value: Tensor | None = None,
+        **context: Unpack[AttentionContext],
     ) -> Tensor:
         """Without a `key` this is self-attention. `value` is by default `key`."""
         if key is None and value is None:
-            projected = split(_nn.linear(query, self.in_proj_weight, self.in_proj_bias), 3, -1)
+            q, k, v = split(_nn.linear(query, self.in_proj_weight, self.in_proj_bias), 3, -1)
         else:
             biases = [None] * 3 if self.in_proj_bias is None else split(self.in_proj_bias, 3)
+            key = query if key is None else key
             inputs = query, key, key if value is None else value
-            projected = map(_nn.linear, inputs, split(self.in_proj_weight, 3), biases)
-        return self.out_proj(_nn.multi_head_attention(*projected, self.num_heads, **context))
+            q, k, v = map(_nn.linear, inputs, split(self.in_proj_weight, 3), biases)
+        return self.out_proj(_nn.multi_head_attention(q, k, v, self.num_heads, **context))
 
 
 class GroupedQueryAttention(Module):
@@ -63,16 +70,19 @@ class GroupedQueryAttention(Module):
             expect_divides(self, heads, "heads", width, "features")
             head_width = width // heads
         expect_positive(self, width=width, heads=heads, head_width=head_width)
-        self.q_proj = Linear(width, heads * head_width, bias)
-        self.k_proj = Linear(width, key_value_heads * head_width, bias)
-        self.v_proj = Linear(width, key_value_heads * head_width, bias)
-        self.o_proj = Linear(heads * head_width, width, bias)
+        self.q_proj = Linear(width, heads * head_width, bias=bias)
+        self.k_proj = Linear(width, key_value_heads * head_width, bias=bias)
+        self.v_proj = Linear(width, key_value_heads * head_width, bias=bias)
+        self.o_proj = Linear(heads * head_width, width, bias=bias)
         self.num_heads, self.rotary_base, self.interleaved = heads, rotary_base, interleaved
 
-    def __call__(self, x: Tensor, **context: Any) -> Tensor:
-        projected = self.q_proj(x), self.k_proj(x), self.v_proj(x)
-        rotation = {"rotary_base": self.rotary_base, "interleaved": self.interleaved}
-        return self.o_proj(_nn.multi_head_attention(*projected, self.num_heads, **rotation, **context))
+    def __call__(self, x: Tensor, **context: Unpack[AttentionContext]) -> Tensor:
+        """Self-attention over `x`, which is [batch, length, width]."""
+        q, k, v = self.q_proj(x), self.k_proj(x), self.v_proj(x)
+        mixed = _nn.multi_head_attention(
+            q, k, v, self.num_heads, rotary_base=self.rotary_base, interleaved=self.interleaved, **context
+        )
+        return self.o_proj(mixed)
 
 
 class TransformerBlock(Module):
@@ -83,22 +93,23 @@ class TransformerBlock(Module):
         width: int,
         heads: int,
         hidden_width: int,
+        *,
         dropout: float = 0.1,
         activation: str = "relu",
-        *,
         norm_first: bool = False,
         eps: float = 1e-5,
         bias: bool = True,
     ) -> None:
         self.self_attn = MultiheadAttention(width, heads, bias=bias)
-        self.linear1 = Linear(width, hidden_width, bias)
-        self.linear2 = Linear(hidden_width, width, bias)
-        self.norm1 = LayerNorm(width, eps, bias=bias)
-        self.norm2 = LayerNorm(width, eps, bias=bias)
+        self.linear1 = Linear(width, hidden_width, bias=bias)
+        self.linear2 = Linear(hidden_width, width, bias=bias)
+        self.norm1 = LayerNorm(width, eps=eps, bias=bias)
+        self.norm2 = LayerNorm(width, eps=eps, bias=bias)
         self.dropout = Dropout(dropout)
         self.activation, self.norm_first = activation, norm_first
 
-    def __call__(self, x: Tensor, **context: Any) -> Tensor:
+    def __call__(self, x: Tensor, **context: Unpack[AttentionContext]) -> Tensor:
+        """Both halves applied to `x`, which is [batch, length, width]."""
         x = self._residual(x, self.norm1, lambda y: self.self_attn(y, **context))
         return self._residual(x, self.norm2, self._feed_forward)
 

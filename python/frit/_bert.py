@@ -25,7 +25,9 @@ from frit._normalization import LayerNorm as Norm
 
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing frit.
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Unpack
+
+    from frit._types import DeviceLike, DTypeLike, HubOptions, Path
 
 
 class Config(Module):
@@ -86,21 +88,30 @@ class Bert(Module):
     pooler: Any
 
     @staticmethod
-    def load(model: Any, dtype: Any = None, device: Any = None, **hub_options: Any) -> Bert:
+    def load(
+        model: Path,
+        *,
+        dtype: DTypeLike | None = None,
+        device: DeviceLike | None = None,
+        **hub_options: Unpack[HubOptions],
+    ) -> Bert:
         """Loads a folder or a Hugging Face name. A task's head is left aside."""
         return from_fields(_models._load_bert(model, dtype, device, **hub_options))
 
     @property
     def vocabulary_size(self) -> int:
-        return int(self.embeddings.word_embeddings.weight.shape[0])
+        """How many tokens it knows."""
+        return self.embeddings.word_embeddings.weight.shape[0]
 
     @property
     def context_length(self) -> int:
-        return int(self.embeddings.position_embeddings.weight.shape[0])
+        """The most positions that it takes."""
+        return self.embeddings.position_embeddings.weight.shape[0]
 
     @property
     def width(self) -> int:
-        return int(self.embeddings.word_embeddings.weight.shape[1])
+        """How many features a position has."""
+        return self.embeddings.word_embeddings.weight.shape[1]
 
     def hidden_states(
         self,
@@ -124,8 +135,8 @@ class Bert(Module):
         x = self.embeddings(*map(rows.pack, (tokens, types, positions)))
         for layer in self.encoder.layer:
             parts = layer.attention.self
-            projected = (rows.unpack(project(x)) for project in (parts.query, parts.key, parts.value))
-            mixed = _nn.multi_head_attention(*projected, self.config.heads, mask=key_mask)
+            q, k, v = (rows.unpack(project(x)) for project in (parts.query, parts.key, parts.value))
+            mixed = _nn.multi_head_attention(q, k, v, self.config.heads, mask=key_mask)
             x = layer.attention.output(rows.pack(mixed), x)
             x = layer.output(_nn.activate(layer.intermediate.dense(x), self.config.activation), x)
         return where(mask[..., None], rows.unpack(x), 0) if skip_padding and mask is not None else x

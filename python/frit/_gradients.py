@@ -10,7 +10,12 @@ from frit._trees import is_inexact, leaves_like, modules, numbers_as_tensors, tr
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing frit.
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
-    from typing import Any
+    from typing import Any, ParamSpec, TypeVar
+
+    from frit._types import Tree
+
+    P = ParamSpec("P")
+    Result = TypeVar("Result")
 
 
 class Differentiable:
@@ -56,12 +61,14 @@ class Differentiable:
 
 
 def value_and_grad(
-    function: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
-) -> Callable[..., Any]:
+    function: Callable[P, Result], argnums: int | Sequence[int] = 0, *, has_aux: bool = False
+) -> Callable[P, tuple[Result, Tree]]:
     """A function that gives `function`'s result, one real number, and its gradient in `argnums`.
 
     With `has_aux` the result is a pair of that number and anything else. All are evaluated together.
     """
+
+    untyped: Callable[..., Any] = function
 
     @wraps(function, updated=())
     def both(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
@@ -72,7 +79,7 @@ def value_and_grad(
 
         def call(primals: Sequence[Any]) -> Any:
             replaced = dict(zip(places, primals, strict=True))
-            result = function(*(replaced.get(place, arg) for place, arg in enumerate(args)), **kwargs)
+            result = untyped(*(replaced.get(place, arg) for place, arg in enumerate(args)), **kwargs)
             is_pair = isinstance(result, (tuple, list)) and len(result) == 2
             if is_pair != has_aux or not isinstance(result[0] if has_aux else result, Tensor):
                 wanted = (
@@ -91,10 +98,10 @@ def value_and_grad(
 
 
 def grad(
-    function: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
-) -> Callable[..., Any]:
+    function: Callable[P, Any], argnums: int | Sequence[int] = 0, *, has_aux: bool = False
+) -> Callable[P, Tree]:
     """A function that gives the gradient alone, or with `has_aux` that and the auxiliary output."""
-    both = value_and_grad(function, argnums, has_aux)
+    both = value_and_grad(function, argnums, has_aux=has_aux)
 
     @wraps(function, updated=())
     def gradient(*args: Any, **kwargs: Any) -> Any:
@@ -104,7 +111,7 @@ def grad(
     return gradient
 
 
-def vjp(function: Callable[..., Any], *primals: Any) -> tuple[Any, Callable[[Any], Any]]:
+def vjp(function: Callable[..., Result], *primals: Tree) -> tuple[Result, Callable[[Tree], tuple[Tree, ...]]]:
     """`function(*primals)`, and a function from a cotangent of that to a tuple of the primals' cotangents."""
     flat = Differentiable(lambda arguments: function(*arguments), primals)
     outputs, pull = _vjp(flat, flat.leaves)
@@ -117,7 +124,9 @@ def vjp(function: Callable[..., Any], *primals: Any) -> tuple[Any, Callable[[Any
     return result, pullback
 
 
-def jvp(function: Callable[..., Any], primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
+def jvp(
+    function: Callable[..., Result], primals: Sequence[Tree], tangents: Sequence[Tree]
+) -> tuple[Result, Result]:
     """`function(*primals)`, and its derivative in the direction of `tangents`."""
     if not isinstance(primals, (tuple, list)) or not isinstance(tangents, (tuple, list)):
         raise TypeError(
@@ -130,7 +139,7 @@ def jvp(function: Callable[..., Any], primals: Sequence[Any], tangents: Sequence
     return result, with_leaves(result, pushed)
 
 
-def custom_gradient(forward: Callable[..., Any], backward: Callable[..., Any]) -> Callable[..., Any]:
+def custom_gradient(forward: Callable[..., Result], backward: Callable[..., Tree]) -> Callable[..., Result]:
     """`forward`, with a gradient of your own.
 
     `backward(cotangent, result, *arguments)` gives a tuple of the arguments' cotangents, or the only one's;

@@ -19,13 +19,17 @@ from frit._frit import (
 )
 from frit._layers import Embedding, Linear
 from frit._module import Module
-from frit._networks import build
+from frit._networks import build, positions_of
 from frit._normalization import RMSNorm
 
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing frit.
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import Unpack
+
+    from frit._frit import DType
+    from frit._frit._nn import KeyValueCache
+    from frit._types import DeviceLike, DTypeLike, HubOptions, Path
 
 
 class Config(Module):
@@ -42,12 +46,12 @@ class Config(Module):
 class Rotation:
     """The turns of one call's positions, which all layers share."""
 
-    def __init__(self, config: Config, positions: Tensor, dtype: Any) -> None:
-        like = {"dtype": dtype, "device": positions.device}
-        frequencies = asarray(config.rotary_frequencies, **like)
+    def __init__(self, config: Config, positions: Tensor, dtype: DType) -> None:
+        device = positions.device
+        frequencies = asarray(config.rotary_frequencies, dtype=dtype, device=device)
         angles = astype(positions, dtype)[:, None, :, None, None] * frequencies
         self.cosines = cos(angles) * config.rotary_scale
-        self.sines = sin(angles) * config.rotary_scale * asarray([[-1], [1]], **like)
+        self.sines = sin(angles) * config.rotary_scale * asarray([[-1], [1]], dtype=dtype, device=device)
         self.interleaved = config.rotary_interleaved
         self.head_width = 2 * frequencies.size
 
@@ -69,7 +73,7 @@ class Attention(Module):
     k_norm: RMSNorm | None
     sliding_window: int | None
 
-    def __call__(self, x: Tensor, rotate: Rotation, cache: Any, layer: int) -> Tensor:
+    def __call__(self, x: Tensor, rotate: Rotation, cache: KeyValueCache | None, layer: int) -> Tensor:
         batch, length, _ = x.shape
 
         def heads(project: Callable[[Tensor], Tensor], norm: RMSNorm | None = None) -> Tensor:
@@ -117,27 +121,30 @@ class Llama(Module):
     lm_head: Linear | None
 
     @staticmethod
-    def load(model: Any, dtype: Any = None, device: Any = None, **hub_options: Any) -> Llama:
+    def load(
+        model: Path,
+        *,
+        dtype: DTypeLike | None = None,
+        device: DeviceLike | None = None,
+        **hub_options: Unpack[HubOptions],
+    ) -> Llama:
         """Loads what `LanguageModel.load` does, without its tokenizer."""
         network: Llama = build(_models._load_llama(model, dtype, device, **hub_options), class_of)
         return network
 
     @property
     def vocabulary_size(self) -> int:
-        return int(self.embed_tokens.weight.shape[0])
+        """How many tokens it knows."""
+        return self.embed_tokens.weight.shape[0]
 
     @property
     def context_length(self) -> int:
+        """The most positions that it takes."""
         return self.config.context_length
 
-    def hidden_states(self, tokens: Tensor, cache: Any = None) -> Tensor:
+    def hidden_states(self, tokens: Tensor, cache: KeyValueCache | None = None) -> Tensor:
         """The last layer's normalised output for `tokens` of [batch, length], after those in `cache`."""
-        if tokens.ndim != 2 or tokens.size == 0:
-            raise ValueError(f"Llama: tokens should be [batch, length] and not empty, but are {tokens.shape}")
-        length = tokens.shape[1]
-        if (end := length + (0 if cache is None else cache.length)) > self.context_length:
-            raise ValueError(f"Llama: {end} tokens are more than its context of {self.context_length}")
-        positions = (_nn.KeyValueCache(length) if cache is None else cache).positions(length, tokens.device)
+        positions = positions_of("Llama", tokens, cache, self.context_length)
         x = self.embed_tokens(tokens)
         wide = result_type(x.dtype, float32)
         if self.config.widen_activations:
@@ -147,10 +154,10 @@ class Llama(Module):
             x = x + block.self_attn(block.input_layernorm(x), rotation, cache, layer)
             x = x + block.mlp(block.post_attention_layernorm(x), self.config.activation)
         if cache is not None:
-            cache.advance(length)
+            cache.advance(tokens.shape[1])
         return self.norm(x)
 
-    def last_hidden_state(self, tokens: Tensor, cache: Any = None) -> Tensor:
+    def last_hidden_state(self, tokens: Tensor, cache: KeyValueCache | None = None) -> Tensor:
         """The same at the last position alone."""
         return self.hidden_states(tokens, cache)[:, -1:]
 
@@ -158,7 +165,7 @@ class Llama(Module):
         """The logits of hidden states."""
         return self.embed_tokens.as_linear(hidden) if self.lm_head is None else self.lm_head(hidden)
 
-    def __call__(self, tokens: Tensor, cache: Any = None) -> Tensor:
+    def __call__(self, tokens: Tensor, cache: KeyValueCache | None = None) -> Tensor:
         """The logits at every position."""
         return self.head(self.hidden_states(tokens, cache))
 

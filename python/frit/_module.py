@@ -8,6 +8,8 @@ TYPE_CHECKING = False  # Importing `typing` would take longer than importing fri
 if TYPE_CHECKING:
     from typing import Any, Self
 
+    from frit._types import DeviceLike, DTypeLike
+
 
 class Module:
     """A tree of its attributes. Its floating-point tensors are trained, but for those named below.
@@ -19,7 +21,7 @@ class Module:
     _frozen: frozenset[str] = frozenset()
     # Attributes that are not trained, and that the module assigns to as it runs, such as a running mean.
     _state: frozenset[str] = frozenset()
-    training = True
+    training: bool = True
 
     def __setattr__(self, name: str, value: Any) -> None:
         if (
@@ -77,11 +79,11 @@ class Module:
 
         return sum(leaf.size for _, leaf, trained in walk(self) if trained and is_inexact(leaf))
 
-    def to(self, dtype: Any = None, device: Any = None) -> Self:
+    def to(self, dtype: DTypeLike | None = None, device: DeviceLike | None = None) -> Self:
         """Converts its real floating-point tensors to `dtype`, and moves all its tensors to `device`."""
         from frit._trees import tree_map, write_back
 
-        def converted(leaf: Any) -> Any:
+        def converted(leaf: Tensor) -> Tensor:
             return asarray(leaf, dtype=dtype if isdtype(leaf.dtype, "real floating") else None, device=device)
 
         write_back(self, tree_map(converted, self))

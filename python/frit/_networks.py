@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from frit._frit import Tensor
+from frit._frit._nn import KeyValueCache
+
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing frit.
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -17,3 +20,13 @@ def build(value: Any, class_of: Callable[[str], type], name: str = "") -> Any:
     module: Any = object.__new__(class_of(name))
     vars(module).update((key, build(field, class_of, key)) for key, field in value.items())
     return module
+
+
+def positions_of(name: str, tokens: Tensor, cache: KeyValueCache | None, context_length: int) -> Tensor:
+    """The places of `tokens` in their sequences, after those in `cache`. Errors start with `name`."""
+    if tokens.ndim != 2 or tokens.size == 0:
+        raise ValueError(f"{name}: tokens should be [batch, length] and not empty, but are {tokens.shape}")
+    length = tokens.shape[1]
+    if (end := length + (0 if cache is None else cache.length)) > context_length:
+        raise ValueError(f"{name}: {end} tokens are more than its context of {context_length}")
+    return (KeyValueCache(length) if cache is None else cache).positions(length, tokens.device)

@@ -15,6 +15,7 @@ class BatchNorm(Module):
     def __init__(
         self,
         channels: int,
+        *,
         eps: float = 1e-5,
         momentum: float = 0.1,
         affine: bool = True,
@@ -29,6 +30,7 @@ class BatchNorm(Module):
         self.eps, self.momentum = eps, momentum
 
     def __call__(self, x: Tensor) -> Tensor:
+        """Normalises each channel of `x`. In training it updates the running statistics."""
         from_batch = self.training or self.running_mean is None
         output, mean, variance = _nn.batch_norm(
             x,
@@ -50,7 +52,7 @@ class GroupNorm(Module):
     """`group_norm` with its parameters."""
 
     def __init__(
-        self, groups: int, channels: int, eps: float = 1e-5, affine: bool = True, bias: bool = True
+        self, groups: int, channels: int, *, eps: float = 1e-5, affine: bool = True, bias: bool = True
     ) -> None:
         expect_positive(self, channels=channels)
         expect_divides(self, groups, "groups", channels, "channels")
@@ -59,29 +61,32 @@ class GroupNorm(Module):
         self.num_groups, self.eps = groups, eps
 
     def __call__(self, x: Tensor) -> Tensor:
+        """Normalises `x`, which is [batch, channels, ...]."""
         return _nn.group_norm(x, self.num_groups, self.weight, self.bias, self.eps)
 
 
 class LayerNorm(Module):
     """`layer_norm` over the last axis, with its parameters."""
 
-    def __init__(self, width: int, eps: float = 1e-5, affine: bool = True, bias: bool = True) -> None:
+    def __init__(self, width: int, *, eps: float = 1e-5, affine: bool = True, bias: bool = True) -> None:
         expect_positive(self, width=width)
         self.weight = ones(width) if affine else None
         self.bias = zeros(width) if affine and bias else None
         self.eps = eps
 
     def __call__(self, x: Tensor) -> Tensor:
+        """Normalises the last axis of `x`."""
         return _nn.layer_norm(x, self.weight, self.bias, self.eps)
 
 
 class RMSNorm(Module):
     """`rms_norm` over the last axis, with its weight."""
 
-    def __init__(self, width: int, eps: float = 1e-5, affine: bool = True) -> None:
+    def __init__(self, width: int, *, eps: float = 1e-5, affine: bool = True) -> None:
         expect_positive(self, width=width)
         self.weight = ones(width) if affine else None
         self.eps = eps
 
     def __call__(self, x: Tensor) -> Tensor:
+        """Normalises the last axis of `x`."""
         return _nn.rms_norm(x, self.weight, self.eps)

@@ -10,7 +10,11 @@ from frit._trees import children, with_leaves
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing frit.
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
-    from typing import Any
+    from typing import Any, TypeVar
+
+    from frit._types import DTypeLike
+
+    Model = TypeVar("Model")
 
 
 def slots(node: Any, path: str = "", axis: int | None = -1) -> Iterator[tuple[str, Any, int | None]]:
@@ -27,13 +31,16 @@ def slots(node: Any, path: str = "", axis: int | None = -1) -> Iterator[tuple[st
         )
 
 
-def quantize_weights(model: Any, scheme: Any = None, include: Callable[[str], bool] | None = None) -> Any:
+def quantize_weights(
+    model: Model, scheme: DTypeLike | None = None, include: Callable[[str], bool] | None = None
+) -> Model:
     """A copy of `model` with the weights of its linear layers and embeddings quantized.
 
     Those are the matrices of floats that are named `weight` or `..._weight`, and whose path `include`
     accepts. Those that do not fill the scheme's blocks stay as they are, and so does a LoRA's update. A
     module whose weight is [in, out] says so with `weight_axis = 0`.
     """
-    found = list(slots(model))
+    found: list[Any] = list(slots(model))
     paths, tensors, axes = ([slot[part] for slot in found] for part in range(3))
-    return with_leaves(model, _quantize_slots(paths, tensors, axes, scheme, include))
+    quantized: Model = with_leaves(model, _quantize_slots(paths, tensors, axes, scheme, include))
+    return quantized

@@ -17,6 +17,7 @@ class Recurrent(Module):
         self,
         input_size: int,
         hidden_size: int,
+        *,
         num_layers: int = 1,
         bias: bool = True,
         batch_first: bool = False,
@@ -38,6 +39,7 @@ class LSTM(Recurrent):
     def __call__(
         self, x: Tensor, initial: tuple[Tensor, Tensor] | None = None
     ) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+        """The output at each step, and the last state. The first state is `initial`, or zeros."""
         output, hidden, cell = _nn._lstm(self, x, *((None, None) if initial is None else initial))
         return output, (hidden, cell)
 
@@ -48,5 +50,6 @@ class GRU(Recurrent):
     _make_parameters = staticmethod(_nn._gru_parameters)
 
     def __call__(self, x: Tensor, initial: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The output at each step, and the last state. The first state is `initial`, or zeros."""
         output, hidden = _nn._gru(self, x, initial)
         return output, hidden

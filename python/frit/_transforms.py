@@ -10,10 +10,16 @@ from frit._trees import children, leaves_like, numbers_as_tensors, tree_leaves, 
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing frit.
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import Any, ParamSpec, TypeVar
+
+    from frit._types import Tree
+
+    P = ParamSpec("P")
+    Result = TypeVar("Result")
+    Carry = TypeVar("Carry")
 
 
-def compile(function: Callable[..., Any]) -> Callable[..., Any]:
+def compile(function: Callable[P, Result]) -> Callable[P, Result]:
     """`function`, traced once for each set of shapes, dtypes and other arguments, and then replayed.
 
     Arguments and result are trees. Tensors, and floats outside modules, are inputs, which may change freely.
@@ -31,7 +37,7 @@ def compile(function: Callable[..., Any]) -> Callable[..., Any]:
     return compiled
 
 
-def recompute(function: Callable[..., Any]) -> Callable[..., Any]:
+def recompute(function: Callable[P, Result]) -> Callable[P, Result]:
     """`function`, whose intermediate values are computed again in the backward pass and need not be kept."""
 
     @wraps(function, updated=())
@@ -51,7 +57,7 @@ def axes_of_leaves(axes: Any, tree: Any) -> list[int | None]:
     return [axis for key, part in parts.items() for axis in axes_of_leaves(given[key], part)]
 
 
-def vmap(function: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
+def vmap(function: Callable[P, Result], in_axes: Tree = 0, out_axes: Tree = 0) -> Callable[P, Result]:
     """`function` applied to each position along an axis of its arguments, as one batched computation.
 
     `in_axes` is an axis, None to pass an argument whole, or a tree of those that matches the positional
@@ -74,12 +80,13 @@ def vmap(function: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> C
 
 
 def scan(
-    body: Callable[[Any, Any], tuple[Any, Any]],
-    carry: Any,
-    xs: Any = None,
+    body: Callable[[Carry, Tree], tuple[Carry, Result]],
+    carry: Tree,
+    xs: Tree = None,
+    *,
     length: int | None = None,
     reverse: bool = False,
-) -> tuple[Any, Any]:
+) -> tuple[Carry, Result]:
     """A loop: `carry, y = body(carry, x)` for each position x along the first axis of the tree `xs`.
 
     It gives the last carry and the stacked ys. `body` is traced once however many steps there are, and so is

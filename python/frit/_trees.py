@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
     from typing import Any
 
+    from frit._types import Tree
+
 
 def children(node: Any) -> Iterable[tuple[Any, Any]] | None:
     if isinstance(node, Module):
@@ -50,12 +52,12 @@ def is_inexact(leaf: Any) -> bool:
     return isinstance(leaf, Tensor) and isdtype(leaf.dtype, ("real floating", "complex floating"))
 
 
-def tree_leaves(tree: Any) -> list[Any]:
+def tree_leaves(tree: Tree) -> list[Tensor]:
     """The tensors in `tree`, in order."""
     return [leaf for leaf in _flatten(tree)[0] if isinstance(leaf, Tensor)]
 
 
-def named_leaves(tree: Any) -> dict[str, Any]:
+def named_leaves(tree: Tree) -> dict[str, Tensor]:
     """The tensors in `tree` by their paths, such as `blocks.0.weight`."""
     return {path: leaf for path, leaf, _ in walk(tree) if isinstance(leaf, Tensor)}
 
@@ -86,14 +88,14 @@ def leaves_like(name: str, like: Any, tree: Any) -> list[Any]:
     return [others[path] for path in paths]
 
 
-def tree_map_with_path(function: Callable[..., Any], tree: Any, *rest: Any) -> Any:
+def tree_map_with_path(function: Callable[..., Any], tree: Tree, *rest: Tree) -> Tree:
     """`tree` with each tensor replaced by `function(path, tensor, *what the rest have there)`."""
     others = [leaves_like("tree_map", tree, other) for other in rest]
     named = named_leaves(tree)
     return with_leaves(tree, map(function, named, named.values(), *others))
 
 
-def tree_map(function: Callable[..., Any], tree: Any, *rest: Any) -> Any:
+def tree_map(function: Callable[..., Any], tree: Tree, *rest: Tree) -> Tree:
     """`tree` with each tensor replaced by `function(tensor, *what the rest have there)`."""
     return tree_map_with_path(lambda _, *leaves: function(*leaves), tree, *rest)
 

@@ -7,11 +7,14 @@ from frit._module import Module
 
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing frit.
 if TYPE_CHECKING:
-    from typing import Any, Self
+    from typing import Any, Self, Unpack
+
+    from frit._types import DeviceLike, DTypeLike, HubOptions, Path
 
 
 def apply_unit(unit: Any, x: Tensor) -> Tensor:
-    return unit.normalization(unit.convolution(x))
+    y: Tensor = unit.normalization(unit.convolution(x))
+    return y
 
 
 class ResNet(Module):
@@ -22,7 +25,14 @@ class ResNet(Module):
     classifier: Any
 
     @classmethod
-    def load(cls, model: Any, dtype: Any = None, device: Any = None, **hub_options: Any) -> Self:
+    def load(
+        cls,
+        model: Path,
+        *,
+        dtype: DTypeLike | None = None,
+        device: DeviceLike | None = None,
+        **hub_options: Unpack[HubOptions],
+    ) -> Self:
         """Loads a folder or a Hugging Face name, with `training` off."""
         network: Self = _models._load_resnet(cls, model, dtype, device, **hub_options)
         return network.eval()
@@ -51,9 +61,11 @@ class ResNet(Module):
         """The logits, [batch, labels], of hidden states."""
         if getattr(self.classifier[1], "weight", True) is None:
             raise ValueError("ResNet: has no classifier")
-        return self.classifier[1](mean(hidden, axis=(2, 3)))
+        logits: Tensor = self.classifier[1](mean(hidden, axis=(2, 3)))
+        return logits
 
     def __call__(self, pixels: Tensor) -> Tensor:
+        """The logits, [batch, labels]."""
         return self.head(self.hidden_states(pixels))
 
 
@@ -67,7 +79,14 @@ class Vit(Module):
     classifier: Any
 
     @classmethod
-    def load(cls, model: Any, dtype: Any = None, device: Any = None, **hub_options: Any) -> Self:
+    def load(
+        cls,
+        model: Path,
+        *,
+        dtype: DTypeLike | None = None,
+        device: DeviceLike | None = None,
+        **hub_options: Unpack[HubOptions],
+    ) -> Self:
         """Loads a folder or a Hugging Face name, with `training` off."""
         network: Self = _models._load_vit(cls, model, dtype, device, **hub_options)
         return network.eval()
@@ -79,15 +98,18 @@ class Vit(Module):
             x = x + self.hidden_dropout(self._attend(block.attention, block.layernorm_before(x)))
             inner = block.intermediate.dense(block.layernorm_after(x))
             x = x + self.hidden_dropout(block.output.dense(_nn.activate(inner, self.config.activation)))
-        return self.vit.layernorm(x)
+        hidden: Tensor = self.vit.layernorm(x)
+        return hidden
 
     def head(self, hidden: Tensor) -> Tensor:
         """The logits, [batch, labels], of hidden states."""
         if getattr(self.classifier, "weight", True) is None:
             raise ValueError("Vit: has no classifier")
-        return self.classifier(hidden[:, 0])
+        logits: Tensor = self.classifier(hidden[:, 0])
+        return logits
 
     def __call__(self, pixels: Tensor) -> Tensor:
+        """The logits, [batch, labels]."""
         return self.head(self.hidden_states(pixels))
 
     def _embed(self, pixels: Tensor) -> Tensor:
@@ -100,7 +122,8 @@ class Vit(Module):
         batch, width, rows, columns = grid.shape
         patches = reshape(grid, (batch, width, rows * columns)).mT
         first = broadcast_to(weights.cls_token, (batch, 1, width))
-        return concat([first, patches], axis=1) + weights.position_embeddings
+        embedded: Tensor = concat([first, patches], axis=1) + weights.position_embeddings
+        return embedded
 
     def _attend(self, weights: Any, x: Tensor) -> Tensor:
         split = (*x.shape[:2], self.config.heads, x.shape[2] // self.config.heads)
@@ -110,4 +133,5 @@ class Vit(Module):
             mixed = self.attention_dropout(_nn.softmax(q @ k.mT * split[3] ** -0.5)) @ v
         else:
             mixed = _nn.attention(q, k, v)
-        return weights.output.dense(reshape(permute_dims(mixed, (0, 2, 1, 3)), x.shape))
+        output: Tensor = weights.output.dense(reshape(permute_dims(mixed, (0, 2, 1, 3)), x.shape))
+        return output

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from frit._frit._training import Batches
+from frit._public import publish
 from frit._trees import with_leaves
 from frit.distributed import Group
 
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing frit.
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any
+    from collections.abc import Callable, Iterator
+
+    from frit._types import Tree
+
+__all__ = ["Loader"]
 
 
 class Loader:
@@ -22,7 +26,7 @@ class Loader:
 
     def __init__(
         self,
-        data: Any,
+        data: Tree | Callable[[list[int]], Tree],
         batch_size: int = 1,
         *,
         shuffle: bool = False,
@@ -42,7 +46,8 @@ class Loader:
         weakref.finalize(self, self._batches.seek, 0, 0)
 
     def __len__(self) -> int:
-        return int(self._batches.size())
+        """The batches in an epoch."""
+        return self._batches.size()
 
     def position(self) -> tuple[int, int]:
         """The epoch and the batch that come next."""
@@ -64,12 +69,16 @@ class Loader:
         """The ranks that share its batches."""
         return Group._of(self._batches.group())
 
-    def next(self) -> Any:
+    def next(self) -> Tree:
         """The next batch, going on into the next epoch if need be."""
         batch = self._batches.next()
         return batch if self._tree is None else with_leaves(self._tree, batch)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Tree]:
+        """The batches that are left of this epoch."""
         epoch = self.position()[0]
         while self.position()[0] == epoch:
             yield self.next()
+
+
+publish(globals())

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from frit._frit import Tensor, _distributed, _flatten, _rebuild, asarray
+from frit._public import publish
 from frit._trees import named_leaves, numbers_as_tensors, tree_leaves, with_leaves
 
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing frit.
 if TYPE_CHECKING:
     from typing import Any
 
+    from frit._types import Tree
     from frit.data import Loader
     from frit.optim import Optimizer
 
@@ -38,7 +40,7 @@ class Group:
         self._native = _distributed.Group()
 
     @classmethod
-    def _of(cls, native: Any) -> Group:
+    def _of(cls, native: _distributed.Group) -> Group:
         group = cls()
         group._native = native
         return group
@@ -46,19 +48,19 @@ class Group:
     @property
     def rank(self) -> int:
         """The place of this process, from 0."""
-        return int(self._native.rank())
+        return self._native.rank()
 
     @property
     def size(self) -> int:
         """The number of ranks."""
-        return int(self._native.size())
+        return self._native.size()
 
     @property
     def local_rank(self) -> int:
         """Its place among the job's processes on this machine, by which to choose a GPU."""
-        return int(self._native.local_rank())
+        return self._native.local_rank()
 
-    def _run(self, kind: str, tree: Any, peer: int = 0, reduction: str = "sum") -> Any:
+    def _run(self, kind: str, tree: Tree, peer: int = 0, reduction: str = "sum") -> Tree:
         if reduction not in _REDUCTIONS:
             raise ValueError(
                 f"{kind}: the reduction must be one of {', '.join(_REDUCTIONS)}, got {reduction!r}"
@@ -71,38 +73,38 @@ class Group:
             tree, self._native.run(_KINDS.index(kind), kind, peer, _REDUCTIONS.index(reduction), named)
         )
 
-    def all_reduce(self, tree: Any, reduction: str = "sum") -> Any:
+    def all_reduce(self, tree: Tree, reduction: str = "sum") -> Tree:
         """Each tensor's `sum`, `mean`, `max`, `min` or `prod` over the ranks, in its own dtype.
 
         The mean of integers is a float.
         """
         return self._run("all_reduce", tree, reduction=reduction)
 
-    def all_sum(self, tree: Any) -> Any:
+    def all_sum(self, tree: Tree) -> Tree:
         """Each tensor summed over the ranks."""
         return self.all_reduce(tree, "sum")
 
-    def all_mean(self, tree: Any) -> Any:
+    def all_mean(self, tree: Tree) -> Tree:
         """Each tensor averaged over the ranks."""
         return self.all_reduce(tree, "mean")
 
-    def all_gather(self, tree: Any) -> Any:
+    def all_gather(self, tree: Tree) -> Tree:
         """The ranks' tensors end to end along the first axis. A 0-d tensor gains that axis."""
         return self._run("all_gather", tree)
 
-    def reduce_scatter(self, tree: Any, reduction: str = "sum") -> Any:
+    def reduce_scatter(self, tree: Tree, reduction: str = "sum") -> Tree:
         """This rank's part of what `all_reduce` gives, which is cut evenly along the first axis."""
         return self._run("reduce_scatter", tree, reduction=reduction)
 
-    def broadcast(self, tree: Any, root: int = 0) -> Any:
+    def broadcast(self, tree: Tree, root: int = 0) -> Tree:
         """The tensors of the rank `root`."""
         return self._run("broadcast", tree, root)
 
-    def send(self, tree: Any, destination: int) -> None:
+    def send(self, tree: Tree, destination: int) -> None:
         """Sends a copy of `tree` to the rank `destination`, and does not wait for it to be received."""
         self._run("send", tree, destination)
 
-    def receive(self, like: Any, source: int) -> Any:
+    def receive(self, like: Tree, source: int) -> Tree:
         """The next tree that the rank `source` has sent here. `like` gives its dtypes, shapes and device."""
         return self._run("receive", like, source)
 
@@ -118,7 +120,7 @@ class Group:
         return isinstance(other, Group) and hash(self) == hash(other)
 
     def __hash__(self) -> int:
-        return int(self._native.identity())
+        return self._native.identity()
 
     def __repr__(self) -> str:
         return f"Group(rank={self.rank}, size={self.size})"
@@ -134,7 +136,7 @@ def init(*, timeout_seconds: float | None = None) -> Group:
 
 
 def data_parallel(
-    model: Any,
+    model: Tree,
     optimizer: Optimizer,
     loader: Loader | None = None,
     *,
@@ -150,8 +152,15 @@ def data_parallel(
     """
     group = init() if group is None else group
     optimizer._settings, optimizer.state = optimizer._settings.share(
-        group._native, shard_optimizer, bucket_bytes, optimizer.state, loader and loader._batches
+        group._native,
+        shard_optimizer,
+        bucket_bytes,
+        optimizer.state,
+        None if loader is None else loader._batches,
     )
     named = named_leaves(model)
     _distributed.rebind(named, group.broadcast(named))
     return group
+
+
+publish(globals())

@@ -1,5 +1,6 @@
 """The typed metadata of GGUF files. `frit.load` reads their tensors."""
 
 from frit._frit._gguf import load_metadata, save
+from frit._public import publish
 
-__all__ = ["load_metadata", "save"]
+publish(globals())

@@ -2,6 +2,7 @@
 
 from frit._attention import GroupedQueryAttention, MultiheadAttention, TransformerBlock
 from frit._frit._nn import *
+from frit._frit._nn import init
 from frit._layers import (
     Conv1d,
     Conv2d,
@@ -17,5 +18,9 @@ from frit._layers import (
 )
 from frit._module import Module
 from frit._normalization import BatchNorm, GroupNorm, LayerNorm, RMSNorm
+from frit._public import publish
 from frit._quantization import quantize_weights
 from frit._recurrent import GRU, LSTM
+
+publish(vars(init))
+publish(globals())

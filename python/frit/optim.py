@@ -13,12 +13,17 @@ from frit._frit._training import (
     warmup,
 )
 from frit._module import Module
+from frit._public import publish
 from frit._trees import named_leaves, state_paths
+from frit.distributed import Group
 
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing frit.
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from typing import Any
+    from collections.abc import Mapping, Sequence
+    from typing import Any, Unpack
+
+    from frit._frit import Tensor
+    from frit._types import OptimizerOptions, Tree
 
 __all__ = [
     "SGD",
@@ -55,13 +60,14 @@ class Optimizer(Module):
         lr: float,
         rule: dict[str, Any],
         *,
-        groups: Sequence[dict[str, Any]] = (),
+        groups: Sequence[Mapping[str, str | float]] = (),
         max_grad_norm: float | None = None,
         accumulate: int = 1,
         master_weights: bool = True,
         loss_scale: float | None = None,
         growth_interval: int = 2000,
     ) -> None:
+        """For frit's own use."""
         if not hasattr(lr, "__float__"):
             raise TypeError(
                 f"{type(self).__name__}: lr must be a number, got {type(lr).__name__}. "
@@ -79,9 +85,9 @@ class Optimizer(Module):
             "growth_interval": growth_interval,
         }
         self._settings = Settings(_KINDS.index(kind), {**rule, **options, **scaling})
-        self.state = self._settings.first_state(lr)
+        self.state: dict[str, Tensor] = self._settings.first_state(lr)
 
-    def step(self, model: Any, grads: Any) -> None:
+    def step(self, model: Tree, grads: Tree) -> None:
         """Rebinds each tensor of `model` that has a gradient in `grads`, and starts that work."""
         parameters, gradients = named_leaves(model), named_leaves(grads)
         paths: dict[int, str] = {}
@@ -106,7 +112,11 @@ class Optimizer(Module):
         """The updates made so far."""
         return int(self.state["steps"])
 
-    def scaled(self, loss: Any) -> Any:
+    def group(self) -> Group:
+        """The ranks whose gradients it averages; see `distributed.data_parallel`."""
+        return Group._of(self._settings.group())
+
+    def scaled(self, loss: Tensor) -> Tensor:
         """`loss` times the loss scale, which `step` divides out again."""
         return loss * self.state["loss_scale"].to_device(loss.device) if "loss_scale" in self.state else loss
 
@@ -117,11 +127,12 @@ class SGD(Optimizer):
     def __init__(
         self,
         lr: float = 1e-3,
+        *,
         momentum: float = 0,
         dampening: float = 0,
         weight_decay: float = 0,
         nesterov: bool = False,
-        **options: Any,
+        **options: Unpack[OptimizerOptions],
     ) -> None:
         rule = {
             "momentum": momentum,
@@ -148,12 +159,13 @@ class Adam(Optimizer):
     def __init__(
         self,
         lr: float = 1e-3,
+        *,
         beta1: float = 0.9,
         beta2: float = 0.999,
         eps: float = 1e-8,
         weight_decay: float = 0,
         amsgrad: bool = False,
-        **options: Any,
+        **options: Unpack[OptimizerOptions],
     ) -> None:
         super().__init__("adam", lr, _adam(beta1, beta2, eps, weight_decay, amsgrad), **options)
 
@@ -164,12 +176,13 @@ class AdamW(Optimizer):
     def __init__(
         self,
         lr: float = 1e-3,
+        *,
         beta1: float = 0.9,
         beta2: float = 0.999,
         eps: float = 1e-8,
         weight_decay: float = 0.01,
         amsgrad: bool = False,
-        **options: Any,
+        **options: Unpack[OptimizerOptions],
     ) -> None:
         super().__init__("adamw", lr, _adam(beta1, beta2, eps, weight_decay, amsgrad), **options)
 
@@ -180,12 +193,13 @@ class RMSprop(Optimizer):
     def __init__(
         self,
         lr: float = 1e-2,
+        *,
         alpha: float = 0.99,
         eps: float = 1e-8,
         weight_decay: float = 0,
         momentum: float = 0,
         centered: bool = False,
-        **options: Any,
+        **options: Unpack[OptimizerOptions],
     ) -> None:
         rule = {"square_decay": alpha, "eps": eps, "weight_decay": weight_decay, "momentum": momentum}
         super().__init__("rmsprop", lr, {**rule, "centered": centered}, **options)
@@ -197,11 +211,12 @@ class Muon(Optimizer):
     def __init__(
         self,
         lr: float = 1e-3,
+        *,
         weight_decay: float = 0.1,
         momentum: float = 0.95,
         nesterov: bool = True,
         ns_steps: int = 5,
-        **options: Any,
+        **options: Unpack[OptimizerOptions],
     ) -> None:
         rule = {
             "weight_decay": weight_decay,
@@ -210,3 +225,6 @@ class Muon(Optimizer):
             "ns_steps": ns_steps,
         }
         super().__init__("muon", lr, rule, **options)
+
+
+publish(globals())

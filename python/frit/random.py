@@ -5,3 +5,6 @@ thread's generator.
 """
 
 from frit._frit._random import *
+from frit._public import publish
+
+publish(globals())

@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 from frit._frit import _training
+from frit._frit._training import EventLog
 from frit._gradients import value_and_grad
+from frit._public import publish
 from frit._transforms import compile
 from frit._trees import named_leaves
-from frit.distributed import Group
 
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing frit.
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from os import PathLike
     from typing import Any
 
+    from frit._frit import Tensor
+    from frit._types import Path, Schedule, Tree
     from frit.data import Loader
     from frit.optim import Optimizer
 
-EventLog = _training.EventLog
+__all__ = ["EventLog", "fit", "load_checkpoint", "save_checkpoint"]
 
 
 def save_checkpoint(
-    path: str | PathLike[str], model: Any, optimizer: Optimizer | None = None, loader: Loader | None = None
+    path: Path, model: Tree, optimizer: Optimizer | None = None, loader: Loader | None = None
 ) -> None:
     """Writes the model, the thread's random generator and the others to a safetensors file, in one step.
 
@@ -31,7 +33,7 @@ def save_checkpoint(
 
 
 def load_checkpoint(
-    path: str | PathLike[str], model: Any, optimizer: Optimizer | None = None, loader: Loader | None = None
+    path: Path, model: Tree, optimizer: Optimizer | None = None, loader: Loader | None = None
 ) -> None:
     """Restores what is given, and with the optimizer the generator. A misfit file changes nothing."""
     state, epoch, batch = _training.read_checkpoint(path, named_leaves(model), optimizer, loader)
@@ -42,16 +44,16 @@ def load_checkpoint(
 
 
 def fit(
-    model: Any,
+    model: Tree,
     optimizer: Optimizer,
     loader: Loader,
-    loss: Callable[[Any, Any], Any],
+    loss: Callable[[Tree, Tree], Tensor | tuple[Tensor, dict[str, Tensor]]],
     *,
     epochs: int = 1,
-    schedule: Callable[[int], float] | None = None,
+    schedule: Schedule | None = None,
     evaluate: Callable[[], dict[str, float]] | None = None,
-    checkpoint: str | PathLike[str] | None = None,
-    log_folder: str | PathLike[str] = "",
+    checkpoint: Path | None = None,
+    log_folder: Path = "",
     progress: bool = True,
 ) -> list[dict[str, float]]:
     """Trains `model` until `loader` has finished `epochs`, and gives each epoch's metrics.
@@ -60,7 +62,7 @@ def fit(
     and so cannot read values. After each epoch `evaluate` gives more metrics, and `checkpoint` is saved.
     After `distributed.data_parallel`, metrics are means over the ranks.
     """
-    group = Group._of(optimizer._settings.group())
+    group = optimizer.group()
 
     def scaled_loss(same: Any, updater: Optimizer, batch: Any) -> tuple[Any, Any]:
         result = loss(same, batch)
@@ -84,3 +86,6 @@ def fit(
             if checkpoint is not None:
                 save_checkpoint(checkpoint, model, optimizer, loader)
     return history
+
+
+publish(globals())

@@ -82,19 +82,19 @@ void bind_convolution(nb::handle module) {
                "The transpose of a convolution. `weight` is [channels, filters / groups, taps...].",
                convolve_transposed<nn::conv_transpose1d>, convolve_transposed<nn::conv_transpose2d>,
                convolve_transposed<nn::conv_transpose3d>);
-  define_ranks(module, "max_pool", "(x, size, stride=None, padding=0, dilation=1, ceil_mode=False)",
+  define_ranks(module, "max_pool", "(x, size, stride=None, padding=0, dilation=1, *, ceil_mode=False)",
                "The largest element of each window, or NaN if it has one.", max_pool<nn::max_pool1d>,
                max_pool<nn::max_pool2d>, max_pool<nn::max_pool3d>);
   define_ranks(
       module, "avg_pool",
-      "(x, size, stride=None, padding=0, ceil_mode=False, count_include_pad=True, divisor_override=None)",
+      "(x, size, stride=None, padding=0, *, ceil_mode=False, count_include_pad=True, divisor_override=None)",
       "The mean of each window.", average_pool<nn::avg_pool1d>, average_pool<nn::avg_pool2d>,
       average_pool<nn::avg_pool3d>);
   define_ranks(module, "adaptive_avg_pool", "(x, size)",
                "The means of evenly spread windows, as many as make the spatial axes `size`.",
                adaptive_pool<nn::adaptive_avg_pool1d>, adaptive_pool<nn::adaptive_avg_pool2d>,
                adaptive_pool<nn::adaptive_avg_pool3d>);
-  define(module, "interpolate(x, size=None, scale_factor=None, mode='nearest', align_corners=None)",
+  define(module, "interpolate(x, size=None, *, scale_factor=None, mode='nearest', align_corners=None)",
          "`x` resized along its spatial axes. `mode` is nearest, nearest-exact, linear, bilinear, trilinear, "
          "bicubic or area.",
          interpolate);

@@ -142,11 +142,29 @@ void define_callee(nb::handle scope, std::string_view signature, std::string_vie
               is_method ? checked(PyInstanceMethod_New(object.ptr())) : object);
 }
 
-nb::handle define_record(nb::handle module, const char* name, const char* fields) {
-  nb::object type = nb::module_::import_("collections").attr("namedtuple")(name, fields);
+nb::handle define_record(nb::handle module, const char* name, const char* fields, const char* doc) {
+  const nb::dict types;
+  // A comma inside a type, as in `dict[str, int]`, is not followed by a name and a colon.
+  for (std::string_view rest = fields; !rest.empty();) {
+    const std::size_t colon = rest.find(": ");
+    const std::size_t next = rest.find(": ", colon + 1);
+    const std::size_t end = next == rest.npos ? rest.size() : rest.rfind(", ", next);
+    types[nb::str(rest.data(), colon)] = nb::str(rest.data() + colon + 2, end - colon - 2);
+    rest.remove_prefix(std::min(rest.size(), end + 2));
+  }
+  nb::object type = nb::module_::import_("collections").attr("namedtuple")(name, types);
+  type.attr("__annotations__") = types;
+  type.attr("__doc__") = doc;
   type.attr("__module__") = public_name(module);
   nb::setattr(module, nb::str(name), type);
   return type.release();
+}
+
+std::vector<std::string> annotations_of(const Argument& function) {
+  const nb::object self = nb::getattr(function.object, "__self__", nb::none());
+  if (!PyModule_Check(self.ptr()) || PyModule_GetDef(self.ptr()) != &holder)
+    function.reject("a function of the extension");
+  return held_by(self.ptr())->callee.annotations();
 }
 
 }  // namespace frit::python

@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "annotations.hpp"
 #include "convert.hpp"
 
 /// Python functions from a signature in Python's own syntax. Beside nanobind's `def`, this gives a real
@@ -16,6 +17,7 @@ struct Callee {
   void (*function)();
   nb::object (*call)(void (*function)(), const Argument* arguments);
   std::size_t parameter_count;
+  std::vector<std::string> (*annotations)();  ///< Of each parameter, and then of the result.
 };
 
 void define_callee(nb::handle scope, std::string_view signature, std::string_view doc, const Callee& callee);
@@ -34,7 +36,11 @@ Callee to_callee(Result (*function)(Parameters...)) {
       return to_python(invoke(std::index_sequence_for<Parameters...>{}));
     }
   };
-  return {reinterpret_cast<void (*)()>(function), call, sizeof...(Parameters)};
+  const auto annotations = [] {
+    return std::vector<std::string>{annotation(As<std::remove_cvref_t<Parameters>>{}, false)...,
+                                    annotation(As<std::remove_cvref_t<Result>>{}, true)};
+  };
+  return {reinterpret_cast<void (*)()>(function), call, sizeof...(Parameters), annotations};
 }
 
 /// Adds a function to a module, or a method to a class:
@@ -48,7 +54,10 @@ void define(nb::handle scope, std::string_view signature, std::string_view doc, 
   define_callee(scope, signature, doc, to_callee(+function));
 }
 
-/// Adds a named tuple type to `module`, and gives it. Spaces separate the `fields`.
-nb::handle define_record(nb::handle module, const char* name, const char* fields);
+/// Adds a named tuple type to `module`, and gives it. `fields` are as in `bits: int, dtype: DType`.
+nb::handle define_record(nb::handle module, const char* name, const char* fields, const char* doc);
+
+/// The `Callee::annotations` of a function that `define` made.
+std::vector<std::string> annotations_of(const Argument& function);
 
 }  // namespace frit::python

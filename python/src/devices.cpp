@@ -16,8 +16,11 @@ void bind_class(nb::module_& module) {
         new (self) Device(name.is_none() ? Device() : read({name, "Device", "name"}, As<Device>{}));
       },
       nb::arg("name") = nb::none(), "The device with this name, or the default device.");
-  type.def_prop_ro("name", [](Device device) { return to_python(device.name()); });
-  type.def_prop_ro("description", [](Device device) { return to_python(device.description()); });
+  type.def_prop_ro(
+      "name", [](Device device) { return to_python(device.name()); }, "The name by which `Device` finds it.");
+  type.def_prop_ro(
+      "description", [](Device device) { return to_python(device.description()); },
+      "What it is, for people to read.");
   type.def("__eq__", [](Device a, Device b) { return a == b; }, nb::is_operator());
   define(type, "__hash__(self, /)", "",
          [](Device device) { return std::hash<std::string>{}(device.name()); });
@@ -60,8 +63,11 @@ void bind_settings(nb::module_& module) {
 
 void bind_devices(nb::module_& module) {
   bind_class(module);
-  dtype_support = define_record(module, "DTypeSupport", "store compute matmul_hardware");
-  device_defaults = define_record(module, "DeviceDefaults", "floating integer bool_storage quantized");
+  dtype_support = define_record(module, "DTypeSupport", "store: bool, compute: bool, matmul_hardware: bool",
+                                "What a device can do with a dtype.");
+  device_defaults = define_record(module, "DeviceDefaults",
+                                  "floating: DType, integer: DType, bool_storage: DType, quantized: DType",
+                                  "The dtypes that a device uses when none is given.");
   define(module, "devices()", "Every device that works on this machine.", devices);
   define(module, "missing_backends()", "For each back end that offers no device here, why.",
          []() -> nb::object {

@@ -47,13 +47,15 @@ DType result_type_of(const std::vector<Argument>& operands) {
 void bind_class(nb::module_& module) {
   nb::class_<DType> type(module, "DType", nb::is_final(), "An element type.");
   type.attr("__module__") = "frit";
-  type.def_prop_ro("name", [](DType dtype) { return to_python(to_string(dtype)); });
-  type.def_prop_ro("size_in_bytes", &DType::size_in_bytes);
-  type.def_prop_ro("is_bool", &DType::is_bool);
-  type.def_prop_ro("is_int", &DType::is_int);
-  type.def_prop_ro("is_float", &DType::is_float);
-  type.def_prop_ro("is_complex", &DType::is_complex);
-  type.def_prop_ro("is_quantized", &DType::is_quantized);
+  type.def_prop_ro(
+      "name", [](DType dtype) { return to_python(to_string(dtype)); }, "The short name, such as `f32`.");
+  type.def_prop_ro("size_in_bytes", &DType::size_in_bytes, "The size of one element.");
+  type.def_prop_ro("is_bool", &DType::is_bool, "Whether it is `bool`.");
+  type.def_prop_ro("is_int", &DType::is_int, "Whether it is a signed or unsigned integer.");
+  type.def_prop_ro("is_float", &DType::is_float, "Whether it is a real floating-point type.");
+  type.def_prop_ro("is_complex", &DType::is_complex, "Whether it is a complex type.");
+  type.def_prop_ro("is_quantized", &DType::is_quantized,
+                   "Whether it holds blocks of small integers with scales.");
   type.def("__eq__", [](DType a, DType b) { return a == b; }, nb::is_operator());
   type.def("__lt__", [](DType a, DType b) { return a < b; }, nb::is_operator());
   type.def("__le__", [](DType a, DType b) { return a <= b; }, nb::is_operator());
@@ -77,8 +79,12 @@ nb::object to_python(DType dtype) { return nb::borrow(dtype_objects[std::hash<DT
 
 void bind_dtypes(nb::module_& module) {
   bind_class(module);
-  float_info = define_record(module, "FloatInfo", "bits eps max min smallest_normal dtype");
-  int_info = define_record(module, "IntInfo", "bits max min dtype");
+  float_info =
+      define_record(module, "FloatInfo",
+                    "bits: int, eps: float, max: float, min: float, smallest_normal: float, dtype: DType",
+                    "The limits of a floating-point type.");
+  int_info = define_record(module, "IntInfo", "bits: int, max: int, min: int, dtype: DType",
+                           "The limits of an integer type.");
 
   define(module, "dtype(name, /)", "The element type with this short or long name.",
          [](DType dtype) { return dtype; });

@@ -119,9 +119,9 @@ void bind_cache(nb::handle module) {
             KeyValueCache(capacity, or_empty(read({padding, "KeyValueCache", "padding"}, As<MaybeTensor>{})));
       },
       nb::arg("capacity"), nb::arg("padding") = nb::none());
-  cache.def_prop_ro("is_padded", &KeyValueCache::is_padded);
-  cache.def_prop_ro("capacity", &KeyValueCache::capacity);
-  cache.def_prop_ro("length", &KeyValueCache::length);
+  cache.def_prop_ro("is_padded", &KeyValueCache::is_padded, "Whether some sequences start with padding.");
+  cache.def_prop_ro("capacity", &KeyValueCache::capacity, "How many positions it has room for.");
+  cache.def_prop_ro("length", &KeyValueCache::length, "How many positions it holds.");
   cache.def("advance", &KeyValueCache::advance, nb::arg("count"),
             "Counts new positions as held, once every layer has stored them.");
   cache.def("truncate", &KeyValueCache::truncate, nb::arg("length"), "Forgets all but its first positions.");

@@ -7,7 +7,7 @@
 #include "frit/io.hpp"
 #include "frit/models.hpp"
 #include "frit/tokenizer.hpp"
-#include "models_llama.hpp"
+#include "models_causal.hpp"
 
 namespace frit::python {
 namespace {
@@ -77,7 +77,8 @@ models::LoadOptions read_load_options(nb::handle dtype, nb::handle device, const
 namespace {
 
 void bind_hub(nb::module_ module) {
-  progress_record = define_record(module, "Progress", "file bytes_done bytes_total");
+  progress_record = define_record(module, "Progress", "file: str, bytes_done: int, bytes_total: int",
+                                  "How far a download has come.");
   module.def(
       "download",
       [](const nb::str& repository, const nb::str& file, const nb::kwargs& options) {
@@ -113,6 +114,9 @@ void name_leaves(nb::handle tree, const std::string& path, int depth, detail::Na
     }
   } else if (is_list(tree)) {
     for (std::size_t index = 0; index < nb::len(tree); ++index) descend(index, tree[index]);
+  } else if (nb::isinstance(tree, nb::module_::import_("frit.nn").attr("Module"))) {
+    // All else in a module is a setting, which its constructor restores.
+    name_leaves(nb::module_::import_("frit").attr("named_leaves")(tree), path, depth + 1, tensors);
   } else if (!tree.is_none()) {
     Argument{tree, "save", path.empty() ? "tree" : path.c_str()}.reject(
         "a tensor, or a dict, list or tuple of them");
@@ -157,8 +161,13 @@ nb::object inspect_file(const Argument& path) {
 }
 
 void bind_files(nb::module_& module) {
-  tensor_info_record = define_record(module, "TensorInfo", "name dtype shape bytes dtype_name");
-  file_info_record = define_record(module, "FileInfo", "format tensors metadata");
+  tensor_info_record =
+      define_record(module, "TensorInfo",
+                    "name: str, dtype: DType | None, shape: tuple[int, ...], bytes: int, dtype_name: str",
+                    "A tensor in a file. Its dtype is None if frit has no such one.");
+  file_info_record =
+      define_record(module, "FileInfo", "format: str, tensors: list[TensorInfo], metadata: dict[str, str]",
+                    "What `inspect` gives.");
   define(module, "load(path, device=None)",
          "The tensors of a safetensors, GGUF, .npz or PyTorch file or of an index of shards, by name; or the "
          "tensor of a .npy file. The file is mapped.",
@@ -170,7 +179,7 @@ void bind_files(nb::module_& module) {
   define(module, "inspect(path)",
          "The format, the tensors and the metadata of a file, without reading its data.", inspect_file);
   define(
-      module, "save(path, tree, metadata=None, *, max_shard_bytes=None)",
+      module, "save(path, tree, *, metadata=None, max_shard_bytes=None)",
       "Writes the tensors of a tree, under their dotted paths, as a .safetensors, .gguf or .npz file, or as "
       "shards with a .safetensors.index.json; or one tensor as a .npy file.",
       save_tree);
@@ -267,15 +276,19 @@ Tensor logits(const Argument& self, const Argument& tokens, const Argument& cach
 }
 
 void bind_language_model(nb::handle module) {
-  generation_record = define_record(module, "Generation",
-                                    "text tokens prompt_tokens stop_reason prefill_seconds decode_seconds "
-                                    "prefill_tokens_per_s decode_tokens_per_s cached_tokens");
+  generation_record = define_record(
+      module, "Generation",
+      "text: str, tokens: list[int], prompt_tokens: list[int], stop_reason: str, prefill_seconds: float, "
+      "decode_seconds: float, prefill_tokens_per_s: float, decode_tokens_per_s: float, cached_tokens: int",
+      "The new text and tokens of a request, why it ended, and how long it took.");
 
   nb::class_<models::PromptCache> cache(module, "PromptCache", nb::is_final(),
                                         "Keeps a request's work for the next.");
   cache.attr("__module__") = "frit.models";
   cache.def(nb::init<>());
-  cache.def_prop_ro("tokens", [](const models::PromptCache& self) { return to_python(self.tokens()); });
+  cache.def_prop_ro(
+      "tokens", [](const models::PromptCache& self) { return to_python(self.tokens()); },
+      "The tokens whose work it holds.");
   cache.def("clear", &models::PromptCache::clear, "Forgets its tokens, and frees their memory.");
   cache.def("__copy__", [](const models::PromptCache& self) { return self; });
 
@@ -287,25 +300,36 @@ void bind_language_model(nb::handle module) {
         const models::LoadOptions options = read_load_options(dtype, device, hub_options);
         return without_gil(LanguageModel::load, read_path({model, "load", "model"}), options);
       },
-      nb::arg("model"), nb::arg("dtype") = nb::none(), nb::arg("device") = nb::none(), nb::arg("hub_options"),
+      nb::arg("model"), nb::kw_only(), nb::arg("dtype") = nb::none(), nb::arg("device") = nb::none(),
+      nb::arg("hub_options"),
       "Loads a folder or a Hugging Face name. It also takes the options of `frit.hub.download`.");
   type.def(
       "__init__",
       [](LanguageModel* self, nb::handle network, const Tokenizer& tokenizer, nb::handle end_tokens) {
-        new (self) LanguageModel(read_llama({network, "LanguageModel", "network"}), tokenizer,
-                                 get<std::vector<Token>>({end_tokens, "LanguageModel", "end_tokens"}));
+        new (self)
+            LanguageModel(join_network({network, "LanguageModel", "network"}, tokenizer,
+                                       get<std::vector<Token>>({end_tokens, "LanguageModel", "end_tokens"})));
       },
       nb::arg("network"), nb::arg("tokenizer"), nb::arg("end_tokens") = nb::tuple(),
-      "Joins a `Llama`, as it is now, to a tokenizer and the tokens that end a text.");
-  type.def_prop_ro("tokenizer", &LanguageModel::tokenizer);
-  type.def_prop_ro("end_tokens", [](const LanguageModel& self) { return to_python(self.end_tokens()); });
-  type.def_prop_ro("chat_template", [](const LanguageModel& self) {
-    return self.chat_template() ? nb::cast(*self.chat_template(), nb::rv_policy::copy) : nb::none();
-  });
-  type.def_prop_ro("vocabulary_size", &LanguageModel::vocabulary_size);
-  type.def_prop_ro("context_length", &LanguageModel::context_length);
-  type.def_prop_ro("dtype", [](const LanguageModel& self) { return to_python(self.dtype()); });
-  type.def_prop_ro("device", [](const LanguageModel& self) { return to_python(self.device()); });
+      "Joins a `Llama` or a `Gpt2`, as it is now, to a tokenizer and the tokens that end a text.");
+  type.def_prop_ro("tokenizer", &LanguageModel::tokenizer, "Its tokenizer.");
+  type.def_prop_ro(
+      "end_tokens", [](const LanguageModel& self) { return to_python(self.end_tokens()); },
+      "The tokens that end a text.");
+  type.def_prop_ro(
+      "chat_template",
+      [](const LanguageModel& self) {
+        return self.chat_template() ? nb::cast(*self.chat_template(), nb::rv_policy::copy) : nb::none();
+      },
+      "How it lays out a conversation, or None.");
+  type.def_prop_ro("vocabulary_size", &LanguageModel::vocabulary_size, "How many logits a position has.");
+  type.def_prop_ro("context_length", &LanguageModel::context_length, "The most positions that it takes.");
+  type.def_prop_ro(
+      "dtype", [](const LanguageModel& self) { return to_python(self.dtype()); },
+      "The dtype of its weights.");
+  type.def_prop_ro(
+      "device", [](const LanguageModel& self) { return to_python(self.device()); },
+      "Where its weights live.");
   define(type, "logits(self, /, tokens, cache=None)",
          "The logits at every position of a list of tokens, or of a tensor of [batch, length].", logits);
   define(type,
@@ -319,16 +343,6 @@ void bind_language_model(nb::handle module) {
          "end_tokens=None, on_batch_token=None, stop=None, cache=None, continues_text=True)",
          "Continues several prompts at once. `on_batch_token(place, token, text)` streams them.",
          generate<true>);
-}
-
-void bind_llama(nb::module_ module) {
-  module.def(
-      "_load_llama",
-      [](nb::handle model, nb::handle dtype, nb::handle device, const nb::kwargs& hub_options) {
-        return llama_fields(without_gil(models::Llama::load, read_path({model, "load", "model"}),
-                                        read_load_options(dtype, device, hub_options)));
-      },
-      nb::arg("model"), nb::arg("dtype").none(), nb::arg("device").none(), nb::arg("hub_options"));
 }
 
 }  // namespace
@@ -377,7 +391,7 @@ void bind_models(nb::module_& module) {
   bind_hub(module.def_submodule("_hub"));
   bind_language_model(module.def_submodule("_models"));
   bind_chat(module.def_submodule("_models"));
-  bind_llama(module.def_submodule("_models"));
+  bind_causal_networks(module.def_submodule("_models"));
 }
 
 }  // namespace frit::python

@@ -51,21 +51,25 @@ void bind_bert(nb::module_ module) {
                                      read_load_options(dtype, device, hub_options)));
       },
       nb::arg("model"), nb::arg("dtype").none(), nb::arg("device").none(), nb::arg("hub_options"));
-  pipeline_record =
-      define_record(module, "SentencePipeline", "pooling normalize max_length lowercase prompt");
+  pipeline_record = define_record(
+      module, "SentencePipeline",
+      "pooling: list[str], normalize: bool, max_length: int | None, lowercase: bool, prompt: str",
+      "What a `SentenceEncoder` does before and after its network.");
 
   nb::class_<SentenceEncoder> type(module, "SentenceEncoder", nb::is_final(), "Turns texts into vectors.");
   type.attr("__module__") = "frit.models";
-  type.def("__init__", construct, nb::arg("network"), nb::arg("tokenizer"), nb::arg("pooling") = "mean",
-           nb::arg("normalize") = false, nb::arg("max_length") = nb::none(), nb::arg("lowercase") = false,
-           nb::arg("prompt") = "", "Joins a Bert to a tokenizer and the fields of a SentencePipeline.");
+  type.def("__init__", construct, nb::arg("network"), nb::arg("tokenizer"), nb::kw_only(),
+           nb::arg("pooling") = "mean", nb::arg("normalize") = false, nb::arg("max_length") = nb::none(),
+           nb::arg("lowercase") = false, nb::arg("prompt") = "",
+           "Joins a Bert to a tokenizer and the fields of a SentencePipeline.");
   type.def_static(
       "load",
       [](nb::handle model, nb::handle dtype, nb::handle device, const nb::kwargs& hub_options) {
         return without_gil(SentenceEncoder::load, read_path({model, "load", "model"}),
                            read_load_options(dtype, device, hub_options));
       },
-      nb::arg("model"), nb::arg("dtype") = nb::none(), nb::arg("device") = nb::none(), nb::arg("hub_options"),
+      nb::arg("model"), nb::kw_only(), nb::arg("dtype") = nb::none(), nb::arg("device") = nb::none(),
+      nb::arg("hub_options"),
       "Loads a folder or a Hugging Face name. It also takes the options of `frit.hub.download`.");
   type.def_prop_ro(
       "network",
@@ -73,12 +77,15 @@ void bind_bert(nb::module_ module) {
         return nb::module_::import_("frit._bert").attr("from_fields")(fields_of(self.network()));
       },
       "A copy of its Bert.");
-  type.def_prop_ro("tokenizer", &SentenceEncoder::tokenizer);
-  type.def_prop_ro("pipeline", [](const SentenceEncoder& self) {
-    const auto& [pooling, normalize, max_length, lowercase, prompt] = self.pipeline();
-    return pipeline_record(to_python(pooling), normalize, fields_of(max_length), lowercase,
-                           to_python(prompt));
-  });
+  type.def_prop_ro("tokenizer", &SentenceEncoder::tokenizer, "Its tokenizer.");
+  type.def_prop_ro(
+      "pipeline",
+      [](const SentenceEncoder& self) {
+        const auto& [pooling, normalize, max_length, lowercase, prompt] = self.pipeline();
+        return pipeline_record(to_python(pooling), normalize, fields_of(max_length), lowercase,
+                               to_python(prompt));
+      },
+      "What it does before and after the network.");
   type.def_prop_ro("width", &SentenceEncoder::width, "How many numbers an embedding has.");
   define(type, "tokenize(self, /, text)", "The tokens of a text that the network sees.",
          [](const Argument& self, std::string_view text) {

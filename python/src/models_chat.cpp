@@ -86,7 +86,9 @@ void bind_template(nb::handle module) {
       },
       nb::arg("model"), nb::arg("hub_options"),
       "A model's template, without its weights. It also takes the options of `frit.hub.download`.");
-  type.def_prop_ro("source", [](const ChatTemplate& self) { return to_python(self.source()); });
+  type.def_prop_ro(
+      "source", [](const ChatTemplate& self) { return to_python(self.source()); },
+      "The text of the template.");
   define(type, "render(self, /, messages, *, add_generation_prompt=False, variables=None)",
          "The prompt for a list of dicts with a role and a content. The template also sees `variables`.",
          [](const Argument& self, const Argument& messages, bool add_prompt, const Argument& variables) {

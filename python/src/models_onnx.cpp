@@ -33,6 +33,11 @@ nb::object taken_apart(onnx::Model model) {
 }  // namespace
 
 void bind_onnx(nb::module_ module) {
+  define_record(
+      module, "Port", "name: str, dtype: DType | None, shape: tuple[int, ...] | None",
+      "An input or output. What the model does not declare is None, and a dynamic axis has size -1.");
+  define_record(module, "SupportedOperator", "name: str, since: int, attributes: list[str], limits: str",
+                "An operator, its earliest opset, its attributes, and what of it is refused.");
   nb::class_<onnx::Model> graph(module, "Graph", nb::is_final(), "An ONNX model without its parameters.");
   graph.def_prop_ro("inputs", [](const onnx::Model& self) { return ports_to_python(self.inputs()); });
   graph.def_prop_ro("outputs", [](const onnx::Model& self) { return ports_to_python(self.outputs()); });

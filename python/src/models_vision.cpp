@@ -142,15 +142,25 @@ void bind_processor(nb::handle module) {
       },
       nb::arg("model"), nb::arg("hub_options"),
       "Reads the preprocessor_config.json of a folder or a Hugging Face name.");
-  type.def_prop_ro("size", [](const ImageProcessor& self) { return size_to_python(self.size); });
-  type.def_prop_ro("shortest_edge", [](const ImageProcessor& self) { return to_tree(self.shortest_edge); });
-  type.def_prop_ro("resample", [](const ImageProcessor& self) { return to_python(self.resample); });
-  type.def_prop_ro("crop_size", [](const ImageProcessor& self) { return size_to_python(self.crop_size); });
-  type.def_ro("rescale_factor", &ImageProcessor::rescale_factor);
-  type.def_prop_ro("image_mean",
-                   [](const ImageProcessor& self) { return channels_to_python(self.image_mean); });
-  type.def_prop_ro("image_std",
-                   [](const ImageProcessor& self) { return channels_to_python(self.image_std); });
+  type.def_prop_ro(
+      "size", [](const ImageProcessor& self) { return size_to_python(self.size); },
+      "The height and width to resize to, or None.");
+  type.def_prop_ro(
+      "shortest_edge", [](const ImageProcessor& self) { return to_tree(self.shortest_edge); },
+      "The length to resize the shorter side to, or None.");
+  type.def_prop_ro(
+      "resample", [](const ImageProcessor& self) { return to_python(self.resample); },
+      "The filter for resizing.");
+  type.def_prop_ro(
+      "crop_size", [](const ImageProcessor& self) { return size_to_python(self.crop_size); },
+      "The height and width of the middle part to keep, or None.");
+  type.def_ro("rescale_factor", &ImageProcessor::rescale_factor, "What each pixel is multiplied by.");
+  type.def_prop_ro(
+      "image_mean", [](const ImageProcessor& self) { return channels_to_python(self.image_mean); },
+      "What is then subtracted from each channel.");
+  type.def_prop_ro(
+      "image_std", [](const ImageProcessor& self) { return channels_to_python(self.image_std); },
+      "What each channel is then divided by.");
   define(type, "__call__(self, /, image)", "float32 of [3, height, width] for uint8 of [height, width, 3].",
          [](const Argument& self, const Tensor& image) {
            const ImageProcessor& processor = instance<ImageProcessor>(self);
@@ -186,7 +196,8 @@ ImageClassifier::Network to_network(nb::handle function) {
 }
 
 void bind_classifier(nb::handle module) {
-  prediction_record = define_record(module, "Prediction", "label score index");
+  prediction_record = define_record(module, "Prediction", "label: str, score: float, index: int",
+                                    "A class of an image, with its probability.");
   nb::class_<ImageClassifier> type(module, "ImageClassifier", nb::is_final(),
                                    "A network with its preprocessing and its labels.");
   type.attr("__module__") = "frit.models";
@@ -207,11 +218,16 @@ void bind_classifier(nb::handle module) {
         return without_gil(ImageClassifier::load, read_path({model, "load", "model"}),
                            read_load_options(dtype, device, hub_options));
       },
-      nb::arg("model"), nb::arg("dtype") = nb::none(), nb::arg("device") = nb::none(), nb::arg("hub_options"),
+      nb::arg("model"), nb::kw_only(), nb::arg("dtype") = nb::none(), nb::arg("device") = nb::none(),
+      nb::arg("hub_options"),
       "Loads a folder or a Hugging Face name. It also takes the options of `frit.hub.download`.");
-  type.def_prop_ro("processor", &ImageClassifier::processor);
-  type.def_prop_ro("labels", [](const ImageClassifier& self) { return to_python(self.labels()); });
-  type.def_prop_ro("device", [](const ImageClassifier& self) { return to_python(self.device()); });
+  type.def_prop_ro("processor", &ImageClassifier::processor, "What prepares its images.");
+  type.def_prop_ro(
+      "labels", [](const ImageClassifier& self) { return to_python(self.labels()); },
+      "The name of each class.");
+  type.def_prop_ro(
+      "device", [](const ImageClassifier& self) { return to_python(self.device()); },
+      "Where its network runs.");
   define(type, "logits(self, /, pixels)", "The logits of a batch of what `processor` gives.",
          [](const Argument& self, const Tensor& pixels) {
            return instance<ImageClassifier>(self).logits(pixels);

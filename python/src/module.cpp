@@ -8,6 +8,8 @@ NB_MODULE(_frit, module) {
   module.attr("__version__") = FRIT_VERSION;
   module.attr("_max_rank") = frit::max_rank;
 
+  define(module, "_annotations(function, /)", "", annotations_of);
+
   bind_dtypes(module);
   bind_devices(module);
   bind_dlpack(module, bind_tensor(module));

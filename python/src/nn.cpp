@@ -40,7 +40,7 @@ void bind_nn(nb::handle module) {
          [](const Tensor& x, const MaybeTensor& weight, double eps) {
            return nn::rms_norm(x, or_empty(weight), eps);
          });
-  define(module, "attention(q, k, v, mask=None, causal=False, scale=None, length=None)",
+  define(module, "attention(q, k, v, mask=None, causal=False, scale=None, *, length=None)",
          "Scaled dot-product attention on [batch, heads, length, width]. True in `mask` attends, and "
          "`length` is "
          "how many keys of a cache are in use.",

@@ -50,9 +50,12 @@ nb::object compilation_record(const Compilation& compilation) {
 }
 
 void bind_throughput(nb::module_& module) {
-  key_type = define_record(module, "ThroughputKey", "kind dtype bytes");
+  key_type = define_record(module, "ThroughputKey", "kind: str, dtype: DType | None, bytes: int | None",
+                           "Which peak of a device to measure.");
   key_type.attr("__new__").attr("__defaults__") = nb::make_tuple(nb::none(), nb::none());
-  throughput_type = define_record(module, "Throughput", "key count seconds per_second");
+  throughput_type =
+      define_record(module, "Throughput", "key: ThroughputKey, count: int, seconds: float, per_second: float",
+                    "A measured peak.");
   define(
       module, "throughput_keys(device=None)", "The keys that `frit throughput` measures.",
       [](MaybeDevice device) { return list_of(throughput_keys(device ? *device : Device()), key_record); });
@@ -72,30 +75,48 @@ void bind_throughput(nb::module_& module) {
 
 void bind_profile(nb::module_& module) {
   kernel_type = define_record(module, "KernelProfile",
-                              "name device shapes operations dtype calls seconds flops bytes at_most "
-                              "arithmetic_seconds memory_seconds roofline_share");
-  compiled_type = define_record(module, "CompiledKernel", "name reason");
-  compilation_type = define_record(module, "Compilation", "device start seconds compiled kernels");
-  event_type = define_record(module, "ProfileEvent", "kernel thread start seconds");
-  peak_type = define_record(module, "DevicePeak", "device throughput");
+                              "name: str, device: str, shapes: str, operations: list[str], dtype: DType, "
+                              "calls: int, seconds: float, flops: float, bytes: float, at_most: bool, "
+                              "arithmetic_seconds: float, memory_seconds: float, roofline_share: float",
+                              "All launches of one kernel on one set of shapes.");
+  compiled_type =
+      define_record(module, "CompiledKernel", "name: str, reason: str", "A kernel that was new, and why.");
+  compilation_type =
+      define_record(module, "Compilation",
+                    "device: str, start: float, seconds: float, compiled: int, kernels: list[CompiledKernel]",
+                    "Kernels that a device prepared together.");
+  event_type = define_record(
+      module, "ProfileEvent", "kernel: int, thread: int, start: float, seconds: float",
+      "One launch of a kernel, by its place in `Profile.kernels`, or with -1 the making of a plan.");
+  peak_type = define_record(module, "DevicePeak", "device: str, throughput: Throughput",
+                            "A peak with which kernels are compared.");
 
   nb::class_<Profile> type(module, "Profile", nb::is_final(), "What a `Profiler` saw.");
   type.attr("__module__") = "frit";
-  type.def_ro("seconds", &Profile::seconds);
-  type.def_ro("planning_seconds", &Profile::planning_seconds);
-  type.def_prop_ro("kernels", [](const Profile& self) { return list_of(self.kernels, kernel_record); });
-  type.def_prop_ro("compilations",
-                   [](const Profile& self) { return list_of(self.compilations, compilation_record); });
-  type.def_prop_ro("events", [](const Profile& self) {
-    return list_of(self.events, [](const ProfileEvent& event) {
-      return event_type(event.kernel, event.thread, event.start, event.seconds);
-    });
-  });
-  type.def_prop_ro("peaks", [](const Profile& self) {
-    return list_of(self.peaks, [](const DevicePeak& peak) {
-      return peak_type(to_python(peak.device), throughput_record(peak.throughput));
-    });
-  });
+  type.def_ro("seconds", &Profile::seconds, "How long the recording lasted.");
+  type.def_ro("planning_seconds", &Profile::planning_seconds, "The time spent turning graphs into kernels.");
+  type.def_prop_ro(
+      "kernels", [](const Profile& self) { return list_of(self.kernels, kernel_record); },
+      "The kernels that ran.");
+  type.def_prop_ro(
+      "compilations", [](const Profile& self) { return list_of(self.compilations, compilation_record); },
+      "Each time that new kernels were prepared.");
+  type.def_prop_ro(
+      "events",
+      [](const Profile& self) {
+        return list_of(self.events, [](const ProfileEvent& event) {
+          return event_type(event.kernel, event.thread, event.start, event.seconds);
+        });
+      },
+      "The launches, up to `max_events`.");
+  type.def_prop_ro(
+      "peaks",
+      [](const Profile& self) {
+        return list_of(self.peaks, [](const DevicePeak& peak) {
+          return peak_type(to_python(peak.device), throughput_record(peak.throughput));
+        });
+      },
+      "The peaks that the roofline uses.");
   type.def(
       "table", [](const Profile& self, int rows) { return to_python(self.table(rows)); },
       nb::arg("rows") = Profile::default_rows, "The first kernels, and the reasons for compiling, as text.");

@@ -47,8 +47,10 @@ std::vector<Tensor> quantize_slots(const std::vector<std::string_view>& paths, s
 }  // namespace
 
 void bind_quantization(nb::module_& module) {
-  scheme_record = define_record(module, "QuantizationScheme", "bits granularity block_size affine");
-  define(module, "quantized_dtype(bits=8, granularity='block', block_size=32, affine=False)",
+  scheme_record = define_record(module, "QuantizationScheme",
+                                "bits: int, granularity: str, block_size: int, affine: bool",
+                                "How values become integers; see `quantized_dtype`.");
+  define(module, "quantized_dtype(bits=8, *, granularity='block', block_size=32, affine=False)",
          "The dtype of a scheme, whose scales are for each 'tensor', 'channel' or 'block'.", dtype_for);
   define(module, "scheme_of(dtype, /)", "The scheme of a quantized dtype.", describe);
   define(module, "quantize(x, /, scheme=None, axis=-1)",

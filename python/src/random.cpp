@@ -1,9 +1,12 @@
 #include "frit/random.hpp"
 
+#include "frit/generator.hpp"
 #include "module.hpp"
 
 namespace frit::python {
 namespace {
+
+nb::handle state_record;
 
 std::uint64_t read_seed(const Argument& seed) {
   const Scalar number = read(seed, As<Scalar>{});
@@ -27,9 +30,25 @@ Tensor permutation(const Argument& x, int axis, MaybeDType dtype, MaybeDevice de
   return random::permutation(*tensor, axis, or_empty(key));
 }
 
+void bind_generator(nb::handle module) {
+  state_record = define_record(module, "GeneratorState", "seed: int, keys_given: int",
+                               "All there is to a thread's generator.");
+  define(module, "generator_state()", "The state of the calling thread's generator.", [] {
+    const random::GeneratorState state = random::generator_state();
+    return state_record(state.seed, state.keys_given);
+  });
+  define(module, "set_generator_state(state)", "Puts the calling thread's generator back to such a state.",
+         [](const Argument& state) {
+           if (!is_list(state.object) || nb::len(state.object) != 2) state.reject("a GeneratorState");
+           const auto parts = read(state, As<std::vector<Argument>>{});
+           random::set_generator_state({read_seed(parts[0]), read_seed(parts[1])});
+         });
+}
+
 }  // namespace
 
 void bind_random(nb::handle module) {
+  bind_generator(module);
   define(module, "seed(seed)", "Restarts the calling thread's generator.",
          [](const Argument& seed) { random::seed(read_seed(seed)); });
   define(module, "key(seed, *, device=None)", "The key for a seed.",

@@ -16,10 +16,14 @@ Tensor sorted(const Tensor& x, int axis, bool descending, bool /*stable*/) {
 }  // namespace
 
 void bind_sorting(nb::module_& module) {
-  top_k = define_record(module, "TopK", "values indices");
-  unique = define_record(module, "Unique", "values indices inverse_indices counts");
-  unique_with_counts = define_record(module, "UniqueCounts", "values counts");
-  unique_with_inverse = define_record(module, "UniqueInverse", "values inverse_indices");
+  top_k = define_record(module, "TopK", "values: Tensor, indices: Tensor", "What `topk` gives.");
+  unique = define_record(module, "Unique",
+                         "values: Tensor, indices: Tensor, inverse_indices: Tensor, counts: Tensor",
+                         "What `unique_all` gives.");
+  unique_with_counts =
+      define_record(module, "UniqueCounts", "values: Tensor, counts: Tensor", "What `unique_counts` gives.");
+  unique_with_inverse = define_record(module, "UniqueInverse", "values: Tensor, inverse_indices: Tensor",
+                                      "What `unique_inverse` gives.");
 
   define(module, "sort(x, /, *, axis=-1, descending=False, stable=True)", "The elements in order.",
          sorted<sort>);

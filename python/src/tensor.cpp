@@ -167,13 +167,16 @@ nb::handle bind_tensor(nb::module_& module) {
   type.attr("__module__") = "frit";
   type.attr("__array_priority__") = 100;  // NumPy then leaves `array + tensor` to the tensor.
 
-  type.def_prop_ro("dtype", [](const Tensor& self) { return to_python(self.dtype()); });
-  type.def_prop_ro("shape", [](const Tensor& self) { return to_python(self.shape()); });
-  type.def_prop_ro("device", [](const Tensor& self) { return to_python(self.device()); });
-  type.def_prop_ro("T", [](const Tensor& self) { return to_python(self.T()); });
-  type.def_prop_ro("mT", [](const Tensor& self) { return to_python(self.mT()); });
-  type.def_prop_ro("ndim", &Tensor::ndim);
-  type.def_prop_ro("size", &Tensor::size);
+  type.def_prop_ro(
+      "dtype", [](const Tensor& self) { return to_python(self.dtype()); }, "The type of its elements.");
+  type.def_prop_ro(
+      "shape", [](const Tensor& self) { return to_python(self.shape()); }, "The size of each axis.");
+  type.def_prop_ro("device", [](const Tensor& self) { return to_python(self.device()); }, "Where it lives.");
+  type.def_prop_ro("T", [](const Tensor& self) { return to_python(self.T()); }, "The transpose of a matrix.");
+  type.def_prop_ro(
+      "mT", [](const Tensor& self) { return to_python(self.mT()); }, "The last two axes swapped.");
+  type.def_prop_ro("ndim", &Tensor::ndim, "The number of axes.");
+  type.def_prop_ro("size", &Tensor::size, "The number of elements.");
 
   define(type, "to(self, device, /)", "The same values on another device.", to_device);
   define(type, "to_device(self, device, /, *, stream=None)", "The standard's name for `to`.",

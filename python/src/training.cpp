@@ -233,7 +233,8 @@ void bind_training(nb::module_ module) {
           [](train::EventLog& self, std::int64_t step, const nb::dict& metrics) {
             self.write(step, as_metrics(metrics));
           },
-          nb::arg("step"), nb::arg("metrics"));
+          nb::arg("step"), nb::arg("metrics"), "Adds the numbers of one step, by name.")
+      .attr("__module__") = "frit.train";
   nb::class_<train::Monitor>(module, "Monitor")
       .def("__init__",
            [](train::Monitor* self, std::int64_t epochs, std::int64_t batches, bool progress,

@@ -48,10 +48,12 @@ nb::object tune_function(const Argument& work, double seconds, const Argument& f
 }  // namespace
 
 void bind_tuning(nb::module_& module) {
-  tuned_kernel =
-      define_record(module, "TunedKernel",
-                    "size_class choices default_seconds tuned_seconds candidates rejected near_peak");
-  tune_report = define_record(module, "TuneReport", "kernels skipped file");
+  tuned_kernel = define_record(module, "TunedKernel",
+                               "size_class: str, choices: dict[str, int], default_seconds: float, "
+                               "tuned_seconds: float, candidates: int, rejected: int, near_peak: bool",
+                               "What tuning found for one class of kernels.");
+  tune_report = define_record(module, "TuneReport", "kernels: list[TunedKernel], skipped: int, file: str",
+                              "What one call of `tune` did.");
   define(
       module, "tune(work, /, *, seconds=30.0, file=None, on_result=None)",
       "Calls `work` once, evaluates its result, and tunes what that ran. The results apply at once, and are "

@@ -85,9 +85,9 @@ def test_quantizing_on_loading_and_in_either_format_gives_one_model(tmp_path, va
 def test_the_embedding_and_the_head_keep_six_bits(tmp_path, width, finer):
     write_model(tmp_path, width=width)
     for name in "x.gguf", "out":
-        frit.convert(tmp_path, tmp_path / name, "q4_0")
+        frit.convert(tmp_path, tmp_path / name, dtype="q4_0")
     for model, dtype in [(tmp_path, "q4_0"), (tmp_path / "x.gguf", None), (tmp_path / "out", None)]:
-        network = frit.models.Llama.load(model, dtype)
+        network = frit.models.Llama.load(model, dtype=dtype)
         layers = network.embed_tokens, network.lm_head, network.layers[0].mlp.up_proj
         assert [str(layer.weight.dtype) for layer in layers] == [finer, finer, "q4_0"]
 
@@ -113,7 +113,7 @@ def test_unknown_options_and_tensors_are_named(tmp_path):
 
 def test_a_folder_is_written_in_shards_in_place_of_its_one_file(tmp_path):
     expected = write_model(tmp_path / "in")
-    frit.convert(tmp_path / "in", tmp_path / "out", "f16")
+    frit.convert(tmp_path / "in", tmp_path / "out", dtype="f16")
     frit.convert(tmp_path / "in", tmp_path / "out", max_shard_bytes=100_000)
     assert len(list((tmp_path / "out").glob("model-*.safetensors"))) > 1
     peer = transformers.AutoModelForCausalLM.from_pretrained(tmp_path / "out")
@@ -133,10 +133,10 @@ def test_an_index_cannot_leave_its_folder(tmp_path):
 def test_a_tensor_file_changes_format_and_dtype(tmp_path):
     tensors = {"matrix": frit.ones((2, 32)), "bias": frit.ones(2), "steps": frit.arange(3)}
     frit.save(tmp_path / "x.safetensors", tensors, metadata={"a": "b"})
-    frit.convert(tmp_path / "x.safetensors", tmp_path / "x.gguf", "q4_0")
+    frit.convert(tmp_path / "x.safetensors", tmp_path / "x.gguf", dtype="q4_0")
     assert frit.gguf.load_metadata(tmp_path / "x.gguf") == {"a": "b"}
     assert str(frit.load(tmp_path / "x.gguf")["matrix"].dtype) == "q4_0"
-    frit.convert(tmp_path / "x.gguf", tmp_path / "y.safetensors", "f16")
+    frit.convert(tmp_path / "x.gguf", tmp_path / "y.safetensors", dtype="f16")
     loaded = frit.load(tmp_path / "y.safetensors")
     assert [str(loaded[name].dtype) for name in tensors] == ["f16", "f16", "i64"]
     assert all(loaded[name].tolist() == x.tolist() for name, x in tensors.items())
@@ -207,7 +207,7 @@ def test_smollm2_has_the_tokens_and_the_perplexity_that_llama_cpp_gives(tmp_path
     def frit_perplexity(model, **options):
         return perplexity(LanguageModel.load(model, **options).logits(tokens))
 
-    frit.convert(SMOL, tmp_path / "f16.gguf", "f16")
+    frit.convert(SMOL, tmp_path / "f16.gguf", dtype="f16")
     model = LanguageModel.load(tmp_path / "f16.gguf")
     text = " ".join(topics["execmodel"].split())  # Prose from Python's reference.
     tokens = model.tokenizer.encode(text)[:1000]
@@ -221,7 +221,7 @@ def test_smollm2_has_the_tokens_and_the_perplexity_that_llama_cpp_gives(tmp_path
     exact, narrow = frit_perplexity(SMOL, dtype="f32"), frit_perplexity(SMOL, dtype="q8_0")
     print(f"{len(tokens)} tokens: f32 {exact:.3f}, q8_0 {narrow:.3f}")
     assert narrow == pytest.approx(exact, rel=0.01)
-    frit.convert(SMOL, tmp_path / "frit-Q4_0.gguf", "q4_0")
+    frit.convert(SMOL, tmp_path / "frit-Q4_0.gguf", dtype="q4_0")
     for name in "Q8_0", "Q4_0", "Q4_K_M":
         options = llama_cpp.llama_model_quantize_default_params()
         options.ftype = getattr(llama_cpp, f"LLAMA_FTYPE_MOSTLY_{name}")

@@ -156,7 +156,7 @@ def check_attention(dtype, heads, key_heads, queries, keys, width, value_width, 
     weights /= np.maximum(weights.sum(axis=-1, keepdims=True), 1e-300)
 
     used = frit.asarray(length, device=GPUS[0]) if "length" in options else None
-    actual = read(frit.nn.attention(q, k, v, mask, "causal" in options, scale, used))
+    actual = read(frit.nn.attention(q, k, v, mask, "causal" in options, scale, length=used))
     # The result and the weights each round once, and a score's error is that of a sum of `width` products.
     relative = 2.0 ** -DIGITS[dtype] * 2 + 2.0 ** -max(DIGITS[dtype], 24) * 8 * np.sqrt(width + keys)
     assert_within(actual, weights @ v_values, relative * (weights @ np.abs(v_values)) + 1e-300)

@@ -19,7 +19,7 @@ def pair(name, *args, torch_name=None, **kwargs):
 
 def blocks(**options):
     return lambda: (
-        nn.TransformerBlock(8, 2, 12, 0.0, **options),
+        nn.TransformerBlock(8, 2, 12, dropout=0.0, **options),
         T.TransformerEncoderLayer(8, 2, 12, 0.0, batch_first=True, **options),
     )
 
@@ -34,17 +34,23 @@ LAYERS = {
     "ConvTranspose1d": (pair("ConvTranspose1d", 4, 6, 3, 2, 1, 1, 2), (2, 4, 5)),
     "ConvTranspose2d": (pair("ConvTranspose2d", 2, 3, (2, 3), stride=(2, 1), dilation=2), (2, 2, 3, 4)),
     "ConvTranspose3d": (pair("ConvTranspose3d", 2, 3, 2, bias=False), (1, 2, 2, 3, 2)),
-    "BatchNorm of rows": (pair("BatchNorm", 3, 1e-2, 0.3, torch_name="BatchNorm1d"), (5, 3)),
+    "BatchNorm of rows": (pair("BatchNorm", 3, eps=1e-2, momentum=0.3, torch_name="BatchNorm1d"), (5, 3)),
     "BatchNorm of images": (pair("BatchNorm", 3, torch_name="BatchNorm2d"), (2, 3, 4, 2)),
-    "BatchNorm alone": (pair("BatchNorm", 3, 1e-5, 0.1, False, False, torch_name="BatchNorm1d"), (2, 3, 4)),
+    "BatchNorm alone": (
+        pair("BatchNorm", 3, affine=False, track_running_stats=False, torch_name="BatchNorm1d"),
+        (2, 3, 4),
+    ),
     "GroupNorm": (pair("GroupNorm", 2, 6), (2, 6, 3, 2)),
-    "LayerNorm": (pair("LayerNorm", 6, 1e-2), (2, 3, 6)),
-    "RMSNorm": (pair("RMSNorm", 6, 1e-2), (2, 3, 6)),
+    "LayerNorm": (pair("LayerNorm", 6, eps=1e-2), (2, 3, 6)),
+    "RMSNorm": (pair("RMSNorm", 6, eps=1e-2), (2, 3, 6)),
     "TransformerBlock": (blocks(), (2, 5, 8)),
     "TransformerBlock with norm first": (blocks(activation="gelu", norm_first=True, bias=False), (2, 5, 8)),
     "LSTM": (pair("LSTM", 3, 4), (5, 2, 3)),
-    "LSTM stacked both ways": (pair("LSTM", 3, 4, 2, batch_first=True, bidirectional=True), (2, 5, 3)),
-    "GRU stacked both ways": (pair("GRU", 3, 4, 2, bidirectional=True), (5, 2, 3)),
+    "LSTM stacked both ways": (
+        pair("LSTM", 3, 4, num_layers=2, batch_first=True, bidirectional=True),
+        (2, 5, 3),
+    ),
+    "GRU stacked both ways": (pair("GRU", 3, 4, num_layers=2, bidirectional=True), (5, 2, 3)),
     "GRU without bias": (pair("GRU", 3, 4, bias=False, batch_first=True), (2, 5, 3)),
 }
 
@@ -94,7 +100,7 @@ def test_recurrent_layers_continue_from_a_state():
 
 def test_recurrent_dropout_acts_between_layers_and_only_in_training():
     # With a probability of 1 there is only one mask.
-    ours, theirs = pair("GRU", 3, 4, 2, dropout=1.0)()
+    ours, theirs = pair("GRU", 3, 4, num_layers=2, dropout=1.0)()
     assert_agree(ours, theirs, normal(5, 2, 3))
     assert_agree(ours.eval(), theirs.eval(), normal(5, 2, 3))
 

@@ -102,7 +102,7 @@ def test_what_numpy_cannot_hold_is_an_error(tmp_path):
     with pytest.raises(ValueError, match="one tensor, and not 2"):
         frit.save(tmp_path / "x.npy", [x, x])
     with pytest.raises(ValueError, match="no metadata"):
-        frit.save(tmp_path / "x.npz", {"x": x}, {"a": "b"})
+        frit.save(tmp_path / "x.npz", {"x": x}, metadata={"a": "b"})
     assert list(tmp_path.iterdir()) == []
 
 

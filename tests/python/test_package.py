@@ -29,6 +29,15 @@ def test_importing_loads_neither_numpy_nor_a_back_end():
     assert (result.stdout, result.stderr) == ("False False\n", "")
 
 
+def test_importing_loads_only_a_few_light_modules():
+    # -S leaves out what `site` loads, which would hide `typing`, `re` or `pathlib`.
+    code = "import sys, collections, functools, math; before = set(sys.modules); import frit; "
+    code += "print(*sorted(name for name in set(sys.modules) - before if not name.startswith('frit')))"
+    environment = os.environ | {"PYTHONPATH": str(Path(frit.__file__).parents[1])}
+    loaded = subprocess.check_output([sys.executable, "-S", "-c", code], env=environment, text=True)
+    assert loaded.split() == ["__future__", "atexit"]
+
+
 def test_the_process_ends_quietly_with_borrowed_tensors_and_a_busy_daemon_thread():
     result = run_python("""
 import array, threading, frit

@@ -87,8 +87,8 @@ def test_k_formats_are_as_accurate_as_llama_cpp(scheme, of_llama_cpp):
 
 @pytest.mark.parametrize("scheme", OWN)
 def test_own_schemes_have_the_stated_layout_and_err_by_half_a_step(scheme):
-    bits, granularity, block, affine = options = frit.scheme_of(scheme)
-    assert frit.quantized_dtype(*options).name == scheme
+    bits, granularity, block, affine = frit.scheme_of(scheme)
+    assert frit.quantized_dtype(bits, granularity=granularity, block_size=block, affine=affine).name == scheme
     x = normal(3, 300) * np.float32([[1], [50], [0.01]]) + np.float32([[0], [-9], [7]])
     q = quantized(x, scheme)
     run = block if granularity == "block" else 320
@@ -169,7 +169,7 @@ def test_the_default_scheme_and_requantizing(device):
         (lambda: quantized(normal(32), "f16"), TypeError, "expected a quantized dtype"),
         (lambda: frit.compile(frit.quantize)(frit.ones(32)), ValueError, "quantize: cannot read a traced"),
         (lambda: frit.quantized_dtype(3), ValueError, "bits are 8, 4 or 2"),
-        (lambda: frit.quantized_dtype(4, "row"), ValueError, "not 'row'"),
+        (lambda: frit.quantized_dtype(4, granularity="row"), ValueError, "not 'row'"),
         (lambda: frit.from_quantized_bytes(frit.zeros(33, dtype="u8"), "q8_0", 32), ValueError, "34 bytes"),
         (lambda: nn.quantize_weights(nn.Linear(32, 1), "f16"), TypeError, "expected a quantized dtype"),
         (lambda: nn.quantize_weights({"weight": frit.ones((1, 32)) / 0}), ValueError, "weights: weight: "),

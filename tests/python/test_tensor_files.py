@@ -78,7 +78,7 @@ def test_one_tensor_converts_from_and_to_npy(tmp_path):
     np.save(tmp_path / "x.npy", ARRAYS["a.weight"].T)
     frit.convert(tmp_path / "x.npy", tmp_path / "x.safetensors")
     assert as_lists(read_with_peer(tmp_path / "x.safetensors")) == {"arr_0": ARRAYS["a.weight"].T.tolist()}
-    frit.convert(tmp_path / "x.safetensors", tmp_path / "y.npy", "f16")
+    frit.convert(tmp_path / "x.safetensors", tmp_path / "y.npy", dtype="f16")
     np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), ARRAYS["a.weight"].T.astype("f2"), strict=True)
 
 
@@ -88,7 +88,7 @@ def test_shards_fill_up_to_their_size(tmp_path):
         for name, size in zip("abcde", [60, 40, 1, 300, 5], strict=True)
     }
     tensors = {name: frit.asarray(x) for name, x in arrays.items()}
-    frit.save(tmp_path / INDEX, tensors, {"format": "pt"}, max_shard_bytes=100)
+    frit.save(tmp_path / INDEX, tensors, metadata={"format": "pt"}, max_shard_bytes=100)
     shards = [f"model-0000{number}-of-00004.safetensors" for number in (1, 1, 2, 3, 4)]
     assert json.loads((tmp_path / INDEX).read_text()) == {
         "metadata": {"total_size": 406},

@@ -84,7 +84,7 @@ def test_a_step_of_training_agrees_and_transformers_loads_its_result(tmp_path, n
     model = network.load(tmp_path, device="reference").train()
     x, labels = (frit.asarray(data, device="reference") for data in (pixels.numpy(), [0, 3, 5]))
     frit.optim.SGD(lr=0.5).step(model, frit.grad(lambda m: frit.nn.cross_entropy(m(x), labels))(model))
-    frit.save(tmp_path / "model.safetensors", frit.named_leaves(model), {"format": "pt"})
+    frit.save(tmp_path / "model.safetensors", frit.named_leaves(model), metadata={"format": "pt"})
     trained = type(peer).from_pretrained(tmp_path).state_dict()
     for key, expected in peer.state_dict().items():
         assert_close(trained[key], expected)

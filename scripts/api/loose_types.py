@@ -1,0 +1,143 @@
+"""The types that C++ does not tell, where a public function takes an `Argument` or gives an `nb::object`.
+
+A parameter whose default is None also takes None.
+"""
+
+# For a parameter of this name in any function.
+BY_NAME = {
+    **dict.fromkeys(("path", "file", "folder", "model"), "Path"),
+    **dict.fromkeys(("tree", "trees"), "Tree"),
+    **dict.fromkeys(("x1", "x2"), "Operand"),
+    **dict.fromkeys(("type", "from_"), "DTypeLike | Tensor"),
+    **dict.fromkeys(("hub_options", "options"), "Unpack[HubOptions]"),
+    **dict.fromkeys(("json", "source", "tool_use_source", "system", "resample"), "str"),
+    **dict.fromkeys(("seed", "max_length", "shortest_edge"), "int"),
+    **dict.fromkeys(("size", "crop_size", "end_tokens"), "Sequence[int]"),
+    **dict.fromkeys(("image_mean", "image_std"), "Sequence[float]"),
+    "cache": "KeyValueCache",
+    "device": "DeviceLike",
+    "dtype": "DTypeLike",
+    "fill_value": "Scalar",
+    "messages": "Messages",
+    "on_batch_token": "Callable[[int, int, str], object]",
+    "on_result": "Callable[[TunedKernel], object]",
+    "on_token": "Callable[[int, str], object]",
+    "padding": "ShapeLike | str",
+    "reduction": "str",
+    "stop": "Event",
+    "variables": "Mapping[str, Any]",
+}
+
+RESULTS = {
+    "Tensor": "Tensor.T Tensor.mT",
+    "Any": "Tensor.item Tensor.tolist Tensor.__array_namespace__",
+    "DType": "Tensor.dtype LanguageModel.dtype",
+    "Device": "Tensor.device LanguageModel.device ImageClassifier.device",
+    "str": "DType.name Device.name Device.description Profile.table Profile.trace Profile.roofline_svg "
+    "ChatTemplate.source ImageProcessor.resample download",
+    "int": "Tensor.__int__ Tensor.__index__",
+    "int | None": "quantized_row_bytes Tokenizer.find ImageProcessor.shortest_edge",
+    "list[int]": "PromptCache.tokens LanguageModel.end_tokens",
+    "tuple[int, int] | None": "ImageProcessor.size ImageProcessor.crop_size",
+    "tuple[float, float, float]": "ImageProcessor.image_mean ImageProcessor.image_std",
+    "tuple[Tensor, ...]": "nonzero unstack",
+    "Schedule": "cosine_decay linear_schedule step_decay",
+    "TuneReport": "tune_common_sizes",
+    "float": "Tensor.__float__",
+    "complex": "Tensor.__complex__",
+    "Iterator[Tensor]": "Tensor.__iter__",
+    "tuple[int, ...]": "Tensor.shape",
+    "tuple[int, int]": "Tensor.__dlpack_device__",
+    "DTypeSupport": "Device.support",
+    "DeviceDefaults": "Device.defaults",
+    "FloatInfo": "finfo",
+    "IntInfo": "iinfo",
+    "TopK": "topk",
+    "Unique": "unique_all",
+    "UniqueCounts": "unique_counts",
+    "UniqueInverse": "unique_inverse",
+    "QuantizationScheme": "scheme_of",
+    "dict[str, str]": "missing_backends",
+    "dict[str, float]": "stats",
+    "dict[str, Any]": "load_metadata",
+    "dict[str, Tensor] | Any": "load",  # A .npy file gives one tensor.
+    "FileInfo": "inspect",
+    "ThroughputKey": "matmul_key",
+    "list[ThroughputKey]": "throughput_keys",
+    "list[KernelProfile]": "Profile.kernels",
+    "list[Compilation]": "Profile.compilations",
+    "list[ProfileEvent]": "Profile.events",
+    "list[DevicePeak]": "Profile.peaks",
+    "Profiler": "Profiler.__enter__",
+    "GeneratorState": "generator_state",
+    "tuple[Tensor, Tensor | None, Tensor | None]": "batch_norm",
+    "str | None": "find_cached",
+    "ChatTemplate | None": "LanguageModel.chat_template",
+    "Generation": "Conversation.reply",
+    "list[dict[str, Any]]": "Conversation.messages",
+    "list[str]": "ImageClassifier.labels",
+    "Bert": "SentenceEncoder.network",
+    "SentencePipeline": "SentenceEncoder.pipeline",
+}
+
+PROMPT = "str | Sequence[int]"
+
+# For one function. A list stands for overloads.
+BY_FUNCTION: dict[str, dict[str, str] | list[dict[str, str]]] = {
+    **{name: {"return": result} for result, names in RESULTS.items() for name in names.split()},
+    "asarray": {"obj": "object", "return": "Tensor"},
+    "astype": {"x": "Tensor", "return": "Tensor"},
+    "attention": {"length": "int | Tensor"},
+    "decode_image": {"bytes": "bytes"},
+    "device_throughput": {"keys": "Sequence[ThroughputKey]", "return": "list[Throughput]"},
+    "from_dlpack": {"x": "object", "return": "Tensor"},
+    "interpolate": {"scale_factor": "float | Sequence[float]"},
+    "isdtype": {"kind": "DTypeLike | tuple[DTypeLike, ...]"},
+    "pad": {"widths": "int | Sequence[int | Sequence[int]]"},
+    "permutation": {"x": "int | Tensor"},
+    "result_type": {"arrays_and_dtypes": "Operand | DTypeLike"},
+    "save": {"metadata": "dict[str, Any]"},
+    "set_generator_state": {"state": "GeneratorState"},
+    "slice": {"range": "slice"},
+    "tensordot": {"axes": "int | Sequence[Sequence[int]]"},
+    "tune": {"work": "Callable[[], Tree]", "return": "TuneReport"},
+    "warmup": {"then": "Schedule", "return": "Schedule"},
+    "Device.__init__": {"name": "DeviceLike"},
+    "Tensor.to_device": {"stream": "None"},
+    "Tensor.__array__": {"dtype": "Any", "return": "Any"},
+    "Tensor.__deepcopy__": {"memo": "object"},
+    "Tensor.__dlpack__": {
+        "stream": "int",
+        "max_version": "tuple[int, int]",
+        "dl_device": "tuple[int, int]",
+        "return": "Any",
+    },
+    "Profiler.__exit__": {"args": "object"},
+    "EventLog.write": {"metrics": "dict[str, float]"},
+    "KeyValueCache.__init__": {"padding": "Tensor"},
+    "Conversation.__init__": {"chat_template": "ChatTemplate"},
+    "LanguageModel.__init__": {"network": "Llama | Gpt2"},
+    "LanguageModel.logits": {"tokens": "Sequence[int] | Tensor"},
+    "LanguageModel.generate": {"prompt": PROMPT, "cache": "PromptCache", "return": "Generation"},
+    "LanguageModel.generate_batch": {
+        "prompts": f"Sequence[{PROMPT}]",
+        "cache": "PromptCache",
+        "return": "list[Generation]",
+    },
+    "SentenceEncoder.__init__": {"network": "Bert", "pooling": "str | Sequence[str]", "prompt": "str"},
+    "SentenceEncoder.embed": {"texts": "str | Sequence[str] | Sequence[Sequence[int]]"},
+    "ImageClassifier.__init__": {"network": "Callable[[Tensor], Tensor]", "labels": "Sequence[str]"},
+    "ImageClassifier.classify": [
+        {"images": "Tensor", "return": "list[Prediction]"},
+        {"images": "list[Tensor] | tuple[Tensor, ...]", "return": "list[list[Prediction]]"},
+    ],
+}
+
+# The operators of `Tensor` are slots, which have no signatures. All others are binary.
+BINARY_OPERATOR = "(self, other: Operand | Array, /) -> Tensor: ..."
+OPERATORS = {
+    **dict.fromkeys(("__neg__", "__pos__", "__abs__", "__invert__"), "(self) -> Tensor: ..."),
+    **dict.fromkeys(("__eq__", "__ne__"), BINARY_OPERATOR + "  # type: ignore[override]"),
+    "__getitem__": "(self, key: Index | tuple[Index, ...], /) -> Tensor: ...",
+    "__setitem__": "(self, key: Index | tuple[Index, ...], value: Operand | Array, /) -> None: ...",
+}
