@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "commands.hpp"
+#include "frit/detail/interrupts.hpp"
 #include "frit/models/conversation.hpp"
 #include "inputs.hpp"
 #include "json_output.hpp"
@@ -14,7 +15,7 @@ namespace {
 
 constexpr std::string_view fresh_prompt = "\n> ";
 
-std::atomic<bool> is_replying, is_interrupted;
+std::atomic<bool> is_replying, is_interrupted, has_first_token;
 
 /// While a line is being typed, the terminal has dropped it.
 void on_interrupt(int /*signal*/) {
@@ -28,6 +29,12 @@ void catch_interrupts() {
   action.sa_handler = on_interrupt;
   action.sa_flags = SA_RESTART;
   ::sigaction(SIGINT, &action, nullptr);
+  // A reply stops at its next token, but a long line takes a while to give the first.
+  static constexpr detail::WorkHost host{
+      [](void (*work)(const void*), const void* context) { work(context); },
+      []() noexcept { return !has_first_token && is_interrupted.exchange(false); },
+      [] { throw Error(ErrorKind::value, "the line was dropped before the reply began"); }};
+  detail::set_work_host(&host);
 }
 
 void answer(models::Conversation& conversation, const std::string& line, const ChatArguments& arguments) {
@@ -36,6 +43,7 @@ void answer(models::Conversation& conversation, const std::string& line, const C
   options.stop = stop.get_token();
   options.on_token = [&](Token, std::string_view text) {
     if (!arguments.json) std::cout << text << std::flush;
+    has_first_token = true;
     if (is_interrupted) stop.request_stop();
   };
   const models::Generation result = conversation.reply(line, options);
@@ -68,7 +76,7 @@ void chat(const ChatArguments& arguments) {
     if (line.ends_with('\r')) line.pop_back();
     if (line.empty()) continue;
     is_replying = true;
-    is_interrupted = false;
+    is_interrupted = has_first_token = false;
     try {
       answer(conversation, line, arguments);
     } catch (const Error& error) {

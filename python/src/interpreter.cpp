@@ -1,12 +1,15 @@
 #include "interpreter.hpp"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <atomic>
+#include <csignal>
 #include <cstring>
 #include <exception>
 #include <new>
 
+#include "frit/detail/interrupts.hpp"
 #include "frit/error.hpp"
 
 namespace frit::python {
@@ -43,8 +46,10 @@ struct Shared {
 
 std::atomic<Shared*> dropped = nullptr;
 
+bool holds_gil() { return Py_IsInitialized() != 0 && PyGILState_Check() != 0; }
+
 void drop(Shared* shared) {
-  if (Py_IsInitialized() != 0 && PyGILState_Check() != 0) {
+  if (holds_gil()) {
     delete shared;
     return;
   }
@@ -52,7 +57,41 @@ void drop(Shared* shared) {
   }
 }
 
+void run_without_gil(void (*work)(const void*), const void* context) {
+  if (!holds_gil()) return work(context);
+  const ReleasedGil released;
+  work(context);
+}
+
+/// Only this thread handles signals, so no other need take the GIL to look for one.
+bool is_main_thread() {
+#if defined(__APPLE__)
+  return pthread_main_np() != 0;
+#else
+  return gettid() == getpid();
+#endif
+}
+
+// `PyErr_CheckSignals` would run the handlers here, where one that reads a tensor could wait for itself.
+bool take_interrupt() noexcept {
+  if (!is_main_thread() || Py_IsInitialized() == 0) return false;
+  const nb::gil_scoped_acquire acquired;
+  return PyOS_InterruptOccurred() != 0;
+}
+
+void handle_interrupt() {
+  const nb::gil_scoped_acquire acquired;
+  const nb::object handler = nb::module_::import_("signal").attr("getsignal")(SIGINT);
+  auto* frame = reinterpret_cast<PyObject*>(PyEval_GetFrame());
+  if (PyCallable_Check(handler.ptr()) != 0) handler(SIGINT, nb::handle(frame != nullptr ? frame : Py_None));
+}
+
 }  // namespace
+
+void host_long_work() {
+  static constexpr detail::WorkHost host{run_without_gil, take_interrupt, handle_interrupt};
+  detail::set_work_host(&host);
+}
 
 void register_errors() {
   nb::register_exception_translator([](const std::exception_ptr& exception, void*) {

@@ -16,6 +16,9 @@ namespace nb = nanobind;
 /// Makes nanobind raise each `Error` as the built-in exception for its kind.
 void register_errors();
 
+/// Has every evaluation release the GIL, whichever call it comes from, and stop for Ctrl-C.
+void host_long_work();
+
 /// Turns the exception that is being handled into Python's pending error.
 void raise_current_exception();
 

@@ -5,6 +5,7 @@ NB_MODULE(_frit, module) {
   // The dtypes and the classes live as long as the process, on purpose.
   nb::set_leak_warnings(false);
   register_errors();
+  host_long_work();
   module.attr("__version__") = FRIT_VERSION;
   module.attr("_max_rank") = frit::max_rank;
 

@@ -8,6 +8,7 @@
 #include <condition_variable>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -85,9 +86,10 @@ struct alignas(apart) Worker {
 
 class ThreadPool {
  public:
-  /// Runs the tasks, unless another caller is using the pool.
-  bool try_run(std::int64_t tasks, int threads, TaskFunction function, const void* context) {
-    if (busy_.exchange(true, std::memory_order_acquire)) return false;
+  /// Runs the tasks and gives how many ran, unless another caller is using the pool.
+  std::optional<std::int64_t> try_run(std::int64_t tasks, int threads, StopCheck should_stop,
+                                      TaskFunction function, const void* context) {
+    if (busy_.exchange(true, std::memory_order_acquire)) return std::nullopt;
     threads = std::min(threads, grow(threads));
     tasks_ = tasks;
     function_ = function;
@@ -95,12 +97,12 @@ class ThreadPool {
     next_task_.store(0, std::memory_order_relaxed);
     threads_ = threads;
     gate_.open(threads);
-    work(0);
+    const std::int64_t started = work(0, should_stop);
     gate_.close(threads);
     while (!spin([&] { return gate_.is_empty(); })) {
     }
     busy_.store(false, std::memory_order_release);
-    return true;
+    return started;
   }
 
  private:
@@ -130,7 +132,8 @@ class ThreadPool {
     worker.woken.notify_one();
   }
 
-  void work(int thread) {
+  /// Gives the number of tasks that all threads together start.
+  std::int64_t work(int thread, StopCheck should_stop) {
     // Waking a thread is a system call, so each thread wakes only a few, which wake the next.
     const int last_woken = std::min((thread + 1) * woken_by_each, threads_ - 1);
     for (int other = thread * woken_by_each + 1; other <= last_woken; ++other) wake(*workers_[other - 1]);
@@ -138,7 +141,11 @@ class ThreadPool {
     const std::int64_t tasks = tasks_;
     const TaskFunction function = function_;
     const void* context = context_;
-    for (std::int64_t task = next_task_++; task < tasks; task = next_task_++) function(context, task, thread);
+    for (std::int64_t task = next_task_++; task < tasks; task = next_task_++) {
+      function(context, task, thread);
+      if (should_stop != nullptr && should_stop()) return std::min(next_task_.exchange(tasks), tasks);
+    }
+    return tasks;
   }
 
   [[noreturn]] void serve(Worker& self, int thread) {
@@ -155,7 +162,7 @@ class ThreadPool {
         sleep(self, thread, last_job);
         deadline = Clock::now() + spin_time;
       }
-      work(thread);
+      work(thread, nullptr);
       gate_.leave();
     }
   }
@@ -195,10 +202,18 @@ constinit ProcessPool process;
 
 }  // namespace
 
-void run_on_pool(std::int64_t tasks, int threads, TaskFunction function, const void* context) noexcept {
+std::int64_t run_on_pool(std::int64_t tasks, int threads, StopCheck should_stop, TaskFunction function,
+                         const void* context) noexcept {
   threads = static_cast<int>(std::min<std::int64_t>({tasks, threads, max_threads}));
-  if (process.pool.try_run(tasks, threads, function, context)) return;
-  for (std::int64_t task = 0; task < tasks; ++task) function(context, task, 0);
+  if (threads > 1) {
+    if (const auto started = process.pool.try_run(tasks, threads, should_stop, function, context))
+      return *started;
+  }
+  for (std::int64_t task = 0; task < tasks; ++task) {
+    function(context, task, 0);
+    if (should_stop != nullptr && should_stop()) return task + 1;
+  }
+  return tasks;
 }
 
 }  // namespace frit::device

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <thread>
 
+#include "frit/detail/interrupts.hpp"
 #include "frit/detail/message.hpp"
 #include "io/hub_cache.hpp"
 #include "io/hub_settings.hpp"
@@ -52,11 +53,13 @@ bool is_transient(const io::HttpResponse& response) {
 
 void pause_after(int failures) { std::this_thread::sleep_for(std::chrono::milliseconds(125 << failures)); }
 
+bool is_checkable(const std::string& etag) { return is_hash(etag, 64) || is_hash(etag, 40); }
+
 /// The etag of a large file is its SHA-256, and that of a small one is its id in Git. Others are opaque.
 bool matches_etag(const std::string& path, const std::string& etag) {
+  if (!is_checkable(etag)) return true;
   const io::MappedFile file(path);
   if (is_hash(etag, 64)) return io::network().hash(io::HashFunction::sha256, "", file.bytes()) == etag;
-  if (!is_hash(etag, 40)) return true;
   const std::string git_header = detail::text("blob ", file.bytes().size(), '\0');
   return io::network().hash(io::HashFunction::sha1, git_header, file.bytes()) == etag;
 }
@@ -76,6 +79,7 @@ std::string Client::url(std::string_view revision) const {
 }
 
 io::HttpResponse Client::send(io::HttpRequest request, std::string_view until) const {
+  if (!request.on_tick) request.on_tick = detail::allow_interrupt;
   request.certificates = certificates(options_);
   request.timeout_seconds = timeout_seconds(options_);
   request.headers.emplace_back("Accept-Encoding: identity");
@@ -116,6 +120,7 @@ RemoteFile Client::describe(const std::string& revision) const {
   }
 
   remote.exists = true;
+  remote.is_linked = linked;
   remote.etag = bare_etag(response.header(linked ? "x-linked-etag" : "etag"));
   remote.size = parse_size(response.header("x-linked-size"));
   if (!remote.size && response.status == 200) remote.size = parse_size(response.header("content-length"));
@@ -132,6 +137,12 @@ io::HttpResponse Client::fetch_rest(const RemoteFile& remote, io::File& partial)
   if (done > 0) request.headers.push_back(detail::text("Range: bytes=", done, '-'));
   request.on_body = [&](const io::HttpResponse& response, std::string_view piece) {
     if (std::exchange(first_piece, false)) {
+      // With no hash to check, only the etag shows that two pieces are of one file.
+      const std::string etag = bare_etag(response.header("etag"));
+      if (!is_checkable(remote.etag) && !remote.is_linked && !etag.empty() && etag != remote.etag) {
+        partial.clear();
+        fail("the file changed on the server meanwhile");
+      }
       if (response.status != 206) {  // The server ignores the range, and starts from the beginning.
         partial.clear();
         done = 0;
@@ -188,6 +199,7 @@ void Client::fetch(const RemoteFile& remote, io::File& partial) const {
 }
 
 void Client::report(const RemoteFile& remote, std::int64_t bytes_done) const {
+  detail::allow_interrupt();
   // The report that says "all done" comes once, after the check.
   if (options_.on_progress && bytes_done != remote.size)
     options_.on_progress({file_, bytes_done, remote.size.value_or(0)});

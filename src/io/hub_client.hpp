@@ -14,8 +14,9 @@ namespace frit::hub {
 /// What the hub says of a file before it is fetched.
 struct RemoteFile {
   bool exists = false;
-  std::string commit;  ///< Empty only if the file does not exist and the hub does not say.
-  std::string etag;    ///< Fit to be a file's name.
+  bool is_linked = false;  ///< Whether another server holds it, under an etag of its own.
+  std::string commit;      ///< Empty only if the file does not exist and the hub does not say.
+  std::string etag;        ///< Fit to be a file's name.
   std::optional<std::int64_t> size;
 };
 

@@ -5,6 +5,7 @@
 
 #include "device/counters.hpp"
 #include "device/lru_cache.hpp"
+#include "frit/detail/interrupts.hpp"
 #include "graph/node.hpp"
 #include "lower/lower.hpp"
 #include "runtime/profile/compile_log.hpp"
@@ -47,6 +48,7 @@ void load_kernels(device::KernelBackend& backend, std::vector<PendingLaunch>& la
     if (pending.kernel) continue;
     std::shared_ptr<LoadedKernel>& loaded = missing[pending.key];
     if (!loaded) {
+      detail::allow_interrupt();
       kernels.push_back(pending.launch.emit(pending.stage->fusion.form));
       keys.emplace_back(pending.key);
       log.add(pending.stage->fusion, pending.launch.variant);

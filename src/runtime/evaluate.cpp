@@ -3,14 +3,17 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <chrono>
 #include <condition_variable>
 
+#include "device/interrupts.hpp"
 #include "device/lru_cache.hpp"
 #include "frit/detail/message.hpp"
 #include "graph/build.hpp"
 #include "graph/quantized.hpp"
 #include "runtime/faults.hpp"
 #include "runtime/plan.hpp"
+#include "runtime/unfinished.hpp"
 #include "runtime/walk.hpp"
 
 namespace frit::runtime {
@@ -38,12 +41,18 @@ bool is_tally(const Node& node) {
   return std::ranges::any_of(node.inputs, is_sum) && std::ranges::any_of(node.inputs, is_ready);
 }
 
+// The nodes that an evaluation has taken.
+struct Claim {
+  Walk walk;
+  std::atomic<bool> is_overwriting = false;  // Whether the donated inputs may have changed.
+};
+
 // What evaluations share. `graph_mutex` guards it.
 struct Shared {
   device::LruCache<Plan> plans{1 << 17};
   std::condition_variable claims_released;
   int waiting = 0;
-  std::vector<const Walk*> claims;
+  std::vector<const Claim*> claims;
 };
 
 void release_claims(const Walk& walk) {
@@ -52,12 +61,22 @@ void release_claims(const Walk& walk) {
   }
 }
 
+// In a forked child, for a claim whose thread is gone. Its nodes can be computed again, but not from inputs
+// that are half overwritten.
+void abandon(const Claim& claim) {
+  release_claims(claim.walk);
+  if (!claim.is_overwriting) return;
+  for (const Walk::Visit& visit : claim.walk.visits()) {
+    if (visit.donated) visit.node->storage.fault = lost_in_fork();
+  }
+}
+
 Shared& shared() {
   static Shared* const state = [] {
     // The threads that claimed nodes or waited for them do not exist in a forked child.
     pthread_atfork(nullptr, nullptr, [] {
       Shared& inherited = shared();
-      for (const Walk* walk : inherited.claims) release_claims(*walk);
+      for (const Claim* claim : inherited.claims) abandon(*claim);
       inherited.claims.clear();
       inherited.waiting = 0;
       new (&inherited.claims_released) std::condition_variable;
@@ -77,6 +96,7 @@ class Evaluation {
       std::shared_ptr<const Plan> plan = claim(roots, device, settings, program);
       if (!walk_.visits().empty()) {
         if (!plan) plan = make_plan(device, std::move(program), settings);
+        claim_.is_overwriting.store(plan->works_in_place(), std::memory_order_relaxed);
         plan->run(inputs_, scalars_, outputs_);
       }
     } catch (...) {
@@ -94,8 +114,11 @@ class Evaluation {
     std::unique_lock lock(graph::graph_mutex());
     while (!walk_.gather(roots, device)) {
       ++state.waiting;
-      state.claims_released.wait(lock);
+      state.claims_released.wait_for(lock, std::chrono::milliseconds(100));
       --state.waiting;
+      lock.unlock();
+      detail::allow_interrupt();
+      lock.lock();
     }
     walk_.decide();
     const std::array<std::int64_t, 5> prefix = {reinterpret_cast<std::intptr_t>(&device.backend()),
@@ -104,7 +127,8 @@ class Evaluation {
     key_ = walk_.key(prefix);
     std::shared_ptr<const Plan> plan = state.plans.find(key_);
     if (!plan) program = walk_.program();
-    state.claims.push_back(&walk_);
+    claim_.is_overwriting.store(false, std::memory_order_relaxed);
+    state.claims.push_back(&claim_);
     claimed_ = true;
     for (const Walk::Visit& visit : walk_.visits()) {
       Node& node = *visit.node;
@@ -134,7 +158,7 @@ class Evaluation {
       const std::lock_guard lock(graph::graph_mutex());
       if (succeeded) store_outputs();
       release_claims(walk_);
-      std::erase(state.claims, &walk_);
+      std::erase(state.claims, &claim_);
       if (state.waiting > 0) state.claims_released.notify_all();
     }
     for (Node* input : dropped_) graph::release(input, Node::one_reader);
@@ -165,7 +189,8 @@ class Evaluation {
     }
   }
 
-  Walk walk_;
+  Claim claim_;
+  Walk& walk_ = claim_.walk;
   bool claimed_ = false;
   std::string_view key_;
   std::vector<const graph::Storage*> inputs_;
@@ -173,6 +198,23 @@ class Evaluation {
   std::vector<graph::Storage> outputs_;
   std::vector<Node*> dropped_;
 };
+
+bool is_computed(const Value& value) {
+  return value->stored() && (value->storage.fault == nullptr || !is_unfinished(value->storage));
+}
+
+void compute(std::span<const Value> values) {
+  thread_local std::unique_ptr<Evaluation> spare;
+  for (const Value& value : values) {
+    if (!value->stored()) {
+      // Freeing a borrowed buffer runs its owner's code, which may evaluate too.
+      std::unique_ptr<Evaluation> evaluation = spare ? std::move(spare) : std::make_unique<Evaluation>();
+      evaluation->run(values, value->device);
+      spare = std::move(evaluation);
+    }
+    if (value->storage.fault != nullptr) complete(value->storage);
+  }
+}
 
 // Set while the thread has a queue. It is apart from that because it needs no construction, and so is quick
 // to read.
@@ -188,7 +230,8 @@ void evaluate_after_collectives(std::span<const Value> values) {
   const detail::Channel& channel = *std::exchange(queued_channel, nullptr);
   std::vector<Value> roots = std::exchange(queued_collectives(), {});
   roots.insert(roots.end(), values.begin(), values.end());
-  evaluate(roots);
+  // The other ranks wait for these collectives, so an interrupt must not drop them.
+  device::run_interruptibly([&] { evaluate(roots); }, false);
   if (const std::optional<std::string> failure = channel.failure()) throw Error(ErrorKind::device, *failure);
 }
 
@@ -212,14 +255,7 @@ void evaluate(std::span<const Value> values) {
         ErrorKind::value, "cannot read a traced tensor of shape ", value->shape(),
         ": inside compile, vmap, scan or recompute it has no data, and it must not escape from there");
   }
-  thread_local std::unique_ptr<Evaluation> spare;
-  for (const Value& value : values) {
-    if (value->stored()) continue;
-    // Freeing a borrowed buffer runs its owner's code, which may evaluate too.
-    std::unique_ptr<Evaluation> evaluation = spare ? std::move(spare) : std::make_unique<Evaluation>();
-    evaluation->run(values, value->device);
-    spare = std::move(evaluation);
-  }
+  if (!std::ranges::all_of(values, is_computed)) device::run_interruptibly([values] { compute(values); });
 }
 
 void evaluate_and_wait(std::span<const Value> values) {

@@ -96,8 +96,12 @@ Describe describer(const graph::Program& program, const graph::Instruction& chec
   };
 }
 
+SharedFault known_fault(ErrorKind kind, std::string message) {
+  return std::make_shared<KnownFault>(kind, std::move(message));
+}
+
 SharedFault index_fault(const Describe& describe, const device::IndexReport& report) {
-  return report.failed == 0 ? nullptr : std::make_shared<KnownFault>(ErrorKind::index, describe(report));
+  return report.failed == 0 ? nullptr : known_fault(ErrorKind::index, describe(report));
 }
 
 SharedFault pending_fault(Describe describe, std::shared_ptr<const device::Download> reports,
@@ -107,7 +111,7 @@ SharedFault pending_fault(Describe describe, std::shared_ptr<const device::Downl
 
 SharedFault collective_fault(const detail::Collective& collective) {
   std::optional<std::string> failure = collective.channel->failure();
-  return failure ? std::make_shared<KnownFault>(ErrorKind::device, std::move(*failure)) : nullptr;
+  return failure ? known_fault(ErrorKind::device, std::move(*failure)) : nullptr;
 }
 
 void check(const graph::Fault& fault) {
@@ -128,7 +132,7 @@ SharedFault join(const SharedFault& first, const SharedFault& second) {
   }
   for (; parts.size() > most_pending; parts.erase(parts.begin())) {
     if (std::optional<std::string> message = parts.front()->message())
-      return std::make_shared<KnownFault>(ErrorKind::index, std::move(*message));
+      return known_fault(ErrorKind::index, std::move(*message));
   }
   return parts.empty() ? nullptr : joined;
 }

@@ -5,6 +5,7 @@
 
 #include "device/backend.hpp"
 #include "frit/detail/collective.hpp"
+#include "frit/error.hpp"
 
 namespace frit::runtime {
 
@@ -14,6 +15,9 @@ using SharedFault = std::shared_ptr<const graph::Fault>;
 using Describe = std::function<std::string(const device::IndexReport&)>;
 /// Those of `check`: a `check_index`, or a user's kernel.
 Describe describer(const graph::Program& program, const graph::Instruction& check);
+
+/// A fault that throws `message`.
+SharedFault known_fault(ErrorKind kind, std::string message);
 
 /// The fault of a check that has reported, or none if it passed.
 SharedFault index_fault(const Describe& describe, const device::IndexReport& report);

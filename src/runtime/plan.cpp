@@ -42,6 +42,7 @@ PlanSettings PlanSettings::current() {
 Plan::Plan(device::Backend& backend, graph::Program program, const PlanSettings& settings)
     : backend_(backend),
       kernel_backend_(dynamic_cast<device::KernelBackend*>(&backend)),
+      resumable_(dynamic_cast<device::Resumable*>(&backend)),
       program_(graph::inline_calls(std::move(program))),
       input_element_bytes_(program_.inputs.size()) {
   for (const graph::Instruction& instruction : program_.instructions) {
@@ -68,6 +69,9 @@ Plan::Plan(device::Backend& backend, graph::Program program, const PlanSettings&
 
 void Plan::run(std::span<const Storage* const> inputs, std::vector<std::uint64_t>& scalars,
                std::vector<Storage>& outputs) const {
+  for (const Storage* input : inputs) {
+    if (input->fault != nullptr) complete(*input);
+  }
   scalars.insert(scalars.end(), program_.fixed_scalars.begin(), program_.fixed_scalars.end());
   if (is_stepped_) {
     outputs = run_in_steps(Device(backend_), program_, inputs, scalars);
@@ -76,7 +80,7 @@ void Plan::run(std::span<const Storage* const> inputs, std::vector<std::uint64_t
   std::vector<device::IndexReport> reports(report_count_);
   std::shared_ptr<const device::Download> pending;
   if (kernel_backend_ != nullptr) {
-    pending = run_kernels(inputs, scalars, outputs, reports);
+    if (!run_kernels(inputs, scalars, outputs, reports, pending)) return;
   } else {
     std::vector<Storage> copies;
     for (const Storage* input : inputs) copies.push_back(*input);
@@ -91,10 +95,9 @@ void Plan::run(std::span<const Storage* const> inputs, std::vector<std::uint64_t
   }
 }
 
-std::unique_ptr<device::Download> Plan::run_kernels(std::span<const Storage* const> inputs,
-                                                    std::span<const std::uint64_t> scalars,
-                                                    std::vector<Storage>& outputs,
-                                                    std::span<device::IndexReport> reports) const {
+bool Plan::run_kernels(std::span<const Storage* const> inputs, std::span<const std::uint64_t> scalars,
+                       std::vector<Storage>& outputs, std::span<device::IndexReport> reports,
+                       std::shared_ptr<const device::Download>& pending) const {
   detail::SmallVector<device::BoundBuffer, 16> bound;
   for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
     bound.push_back({inputs[slot]->buffer.get(), inputs[slot]->layout.offset * input_element_bytes_[slot]});
@@ -118,7 +121,12 @@ std::unique_ptr<device::Download> Plan::run_kernels(std::span<const Storage* con
   graph::Buffer* report_buffer = schedule_.report_slot < 0 ? nullptr : bound[schedule_.report_slot].buffer;
   if (report_buffer != nullptr) backend_.upload(*report_buffer, std::as_bytes(reports));
   const device::Bindings bindings{{bound.data(), bound.size()}, scalars};
-  run_list(0, bindings);
+  if (resumable_ == nullptr || !meetings_.empty() || is_profiling()) {
+    run_list(0, bindings);
+  } else if (device::Resumable::Position position; !resumable_->run_from(position, lists_[0], bindings)) {
+    leave_unfinished(outputs, remainder(position, inputs, std::move(fresh), bindings));
+    return false;
+  }
   if (!meetings_.empty()) {
     Meetings meetings(backend_, bindings.buffers);
     for (std::size_t number = 0; number < meetings_.size(); ++number) {
@@ -128,10 +136,33 @@ std::unique_ptr<device::Download> Plan::run_kernels(std::span<const Storage* con
   }
   device::counters().kernels_launched.fetch_add(static_cast<std::int64_t>(launch_count_),
                                                 std::memory_order_relaxed);
-  if (report_buffer == nullptr) return nullptr;
-  std::unique_ptr<device::Download> pending = backend_.start_download(*report_buffer, reports.size_bytes());
+  if (report_buffer == nullptr) return true;
+  pending = backend_.start_download(*report_buffer, reports.size_bytes());
   if (!pending) backend_.download(*report_buffer, 0, std::as_writable_bytes(reports));
-  return pending;
+  return true;
+}
+
+Remainder Plan::remainder(device::Resumable::Position position, std::span<const Storage* const> inputs,
+                          std::vector<std::shared_ptr<graph::Buffer>> fresh,
+                          const device::Bindings& bindings) const {
+  std::vector<Storage> kept;
+  for (const Storage* input : inputs) kept.push_back(*input);
+  return [this, self = shared_from_this(), position, kept = std::move(kept), fresh = std::move(fresh),
+          buffers = std::vector(bindings.buffers.begin(), bindings.buffers.end()),
+          scalars = std::vector(bindings.scalars.begin(), bindings.scalars.end())]() mutable {
+    if (!resumable_->run_from(position, lists_[0], {buffers, scalars})) throw device::Interrupted();
+    device::counters().kernels_launched += static_cast<std::int64_t>(launch_count_);
+    std::vector<device::IndexReport> reports(report_count_);
+    if (schedule_.report_slot >= 0)
+      backend_.download(*buffers[schedule_.report_slot].buffer, 0,
+                        std::as_writable_bytes(std::span(reports)));
+    std::vector<const Storage*> pointers;
+    pointers.reserve(kept.size());
+    for (const Storage& input : kept) pointers.push_back(&input);
+    std::vector<Storage> outputs(schedule_.outputs.size());
+    spread_faults(pointers, reports, nullptr, outputs);
+    return outputs;
+  };
 }
 
 void Plan::run_list(std::size_t number, const device::Bindings& bindings) const {

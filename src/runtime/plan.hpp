@@ -6,9 +6,11 @@
 #include <span>
 #include <vector>
 
+#include "device/interrupts.hpp"
 #include "device/kernel_backend.hpp"
 #include "runtime/collectives.hpp"
 #include "runtime/profile/work.hpp"
+#include "runtime/unfinished.hpp"
 #include "schedule/schedule.hpp"
 
 namespace frit::runtime {
@@ -24,25 +26,31 @@ struct PlanSettings {
 };
 
 /// A program made ready to run on one device, with any data of its shapes.
-class Plan {
+class Plan : public std::enable_shared_from_this<Plan> {
  public:
   /// Schedules and compiles `program`.
   Plan(device::Backend& backend, graph::Program program, const PlanSettings& settings);
 
   /// Runs it, and fills `outputs`; an optional one may be left with no buffer. If it throws, no input has
-  /// changed. `scalars` are those of the program as it was given, and are appended to.
+  /// changed. `scalars` are those of the program as it was given, and are appended to. An interrupt may leave
+  /// the outputs unfinished.
   void run(std::span<const graph::Storage* const> inputs, std::vector<std::uint64_t>& scalars,
            std::vector<graph::Storage>& outputs) const;
+
+  /// Whether running it may write to the inputs that were donated.
+  bool works_in_place() const { return !is_stepped_; }
 
   /// A measure of the memory that it takes.
   std::size_t weight() const { return program_.instructions.size() + 8 * launch_count_; }
 
  private:
-  /// Fills `reports`, or gives the download that will bring them.
-  std::unique_ptr<device::Download> run_kernels(std::span<const graph::Storage* const> inputs,
-                                                std::span<const std::uint64_t> scalars,
-                                                std::vector<graph::Storage>& outputs,
-                                                std::span<device::IndexReport> reports) const;
+  /// Fills `reports`, or sets `pending` to the download that will bring them. Says whether it finished.
+  bool run_kernels(std::span<const graph::Storage* const> inputs, std::span<const std::uint64_t> scalars,
+                   std::vector<graph::Storage>& outputs, std::span<device::IndexReport> reports,
+                   std::shared_ptr<const device::Download>& pending) const;
+  Remainder remainder(device::Resumable::Position position, std::span<const graph::Storage* const> inputs,
+                      std::vector<std::shared_ptr<graph::Buffer>> fresh,
+                      const device::Bindings& bindings) const;
   void run_list(std::size_t number, const device::Bindings& bindings) const;
   void spread_faults(std::span<const graph::Storage* const> inputs,
                      std::span<const device::IndexReport> reports,
@@ -51,6 +59,7 @@ class Plan {
 
   device::Backend& backend_;
   device::KernelBackend* kernel_backend_;  // Null for a library back end.
+  device::Resumable* resumable_;           // Null if the back end cannot stop midway.
   graph::Program program_;
   bool is_stepped_ = false;  // Whether the host steps through it.
   std::size_t report_count_ = 0;

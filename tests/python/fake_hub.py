@@ -33,13 +33,20 @@ class Handler(BaseHTTPRequestHandler):
         fault = self.server.hub.faults.pop(0) if self.command == "GET" and self.server.hub.faults else None
         if fault == "busy":
             return self.answer(503, body=b"<html>Busy</html>")
+        if fault == "changed":
+            content, headers = content[::-1], headers | {"ETag": '"changed"'}
         start = 0 if fault == "no ranges" else int(self.headers.get("Range", "bytes=0-")[6:-1])
         body = content[start:]
+        half = body[: len(body) // 2]
         headers |= {"Content-Length": len(body)}
         if start:
             headers["Content-Range"] = f"bytes {start}-{len(content) - 1}/{len(content)}"
-        damaged = {"cut": body[: len(body) // 2], "nothing": b"", "garbled": body[::-1]}
+        if fault == "wrong range":
+            headers["Content-Range"] = f"bytes {start + 1}-{len(content) - 1}/{len(content)}"
+        damaged = {"cut": half, "stall": half, "nothing": b"", "garbled": body[::-1]}
         self.answer(206 if start else 200, headers, damaged.get(fault, body))
+        if fault == "stall":
+            self.server.hub.closed.wait()
 
     def do_GET(self):
         hub = self.server.hub
@@ -47,6 +54,8 @@ class Handler(BaseHTTPRequestHandler):
             self.command, unquote(self.path), self.headers["Range"], self.headers["Authorization"]
         )
         self.server.requests.append(request)
+        if hub.is_silent:
+            return hub.closed.wait()
         if self.server is hub.storage:
             return self.send_content(hub.files[request.path[1:]], {"ETag": '"of-the-storage"'})
 
@@ -86,6 +95,8 @@ class FakeHub:
         self.commit = "a" * 40
         self.etag = None
         self.faults = []  # One for each of the next transfers.
+        self.is_silent = False  # Whether it takes requests and never answers.
+        self.closed = threading.Event()
         self.scheme = "https" if tls else "http"
         self.front, self.storage = self.start(tls), self.start(tls)
         self.endpoint = self.address_of(self.front)
@@ -106,6 +117,7 @@ class FakeHub:
         return self
 
     def __exit__(self, *_):
+        self.closed.set()
         for server in self.front, self.storage:
             server.shutdown()
             server.server_close()

@@ -190,12 +190,14 @@ def test_an_error_in_the_callback_passes_through_and_harms_nothing(tiny):
     assert tiny.generate("Hello", max_tokens=5).tokens == expected
 
 
-def test_threads_share_a_model(tiny):
-    def request(seed):
-        return tiny.generate("a" * (seed + 1), max_tokens=30, temperature=2, seed=seed).tokens
+def test_eight_threads_share_a_model_from_its_first_use(tmp_path):
+    model = LanguageModel.load(write_tiny_gpt2(tmp_path))
 
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(request, range(12))) == list(map(request, range(12)))
+    def request(seed):
+        return model.generate("a" * (seed + 1), max_tokens=30, temperature=2, seed=seed).tokens
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(request, range(24))) == list(map(request, range(24)))
 
 
 def test_arguments_of_the_wrong_type_are_named(tiny):

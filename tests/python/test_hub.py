@@ -3,9 +3,12 @@
 import json
 import os
 import random
+import signal
 import socket
 import ssl
 import subprocess
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -131,6 +134,70 @@ def test_downloads_at_once_fetch_the_file_once(hub):
         contents = list(pool.map(lambda _: fetch().read_bytes(), range(6)))
     assert contents == [CONTENT] * 6
     assert ranges(hub) == [None]
+
+
+def start_download(setup="", **options):
+    """A process that prints the path of the weights."""
+    code = f"import frit\n{setup}\nprint(frit.hub.download({REPOSITORY!r}, {WEIGHTS!r}, **{options}))"
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([sys.executable, "-c", code], **pipes)
+
+
+def wait_until(condition, process):
+    while not condition():
+        assert process.poll() is None, process.communicate()
+        time.sleep(0.02)
+
+
+def kept_sizes(hub):
+    return [path.stat().st_size for path in hub.cache.rglob("*.incomplete")]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT], ids=["killed", "interrupted"])
+def test_the_processes_that_wait_for_a_stopped_download_finish_it_once(hub, stop):
+    hub.faults = ["stall"]
+    with start_download(timeout_seconds=3600) as first:
+        wait_until(lambda: kept_sizes(hub) == [len(CONTENT) // 2], first)
+        others = [start_download(), start_download()]
+        assert frit.hub.find_cached(REPOSITORY, WEIGHTS) is None
+        first.send_signal(stop)
+        assert first.wait(60) == -stop
+    for other in others:
+        assert Path(other.communicate()[0].strip()).read_bytes() == CONTENT
+    assert ranges(hub) == [None, "bytes=2000000-"]
+
+
+def test_ctrl_c_stops_the_wait_for_a_hub_that_never_answers(hub):
+    hub.is_silent = True
+    with start_download(timeout_seconds=3600) as process:
+        wait_until(lambda: hub.front.requests, process)
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=60)[1].endswith("KeyboardInterrupt\n")
+
+
+def test_a_full_disk_is_an_error_and_the_download_resumes_when_there_is_room(hub):
+    full = start_download("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6))")
+    assert "OSError: cannot write" in full.communicate()[1]
+    assert frit.hub.find_cached(REPOSITORY, WEIGHTS) is None
+    assert fetch().read_bytes() == CONTENT
+    assert ranges(hub) == [None, "bytes=1000000-"]
+
+
+@pytest.mark.parametrize(("fault", "message"), [("changed", "the hash"), ("wrong range", "another part")])
+def test_a_second_half_that_does_not_belong_to_the_first_is_refused(hub, fault, message):
+    hub.faults = ["cut", fault]
+    with pytest.raises(OSError, match=message):
+        fetch()
+    assert frit.hub.find_cached(REPOSITORY, WEIGHTS) is None
+    assert fetch().read_bytes() == CONTENT
+
+
+def test_a_file_with_no_hash_that_changes_between_two_halves_is_refused(hub):
+    hub.files["notes"], hub.etag, hub.faults = b"0123456789", '"one"', ["cut", "changed"]
+    with pytest.raises(OSError, match="changed on the server"):
+        fetch("notes")
+    assert frit.hub.find_cached(REPOSITORY, "notes") is None
+    assert fetch("notes").read_bytes() == b"0123456789"
 
 
 def test_the_token_goes_to_the_hub_alone(hub, monkeypatch):

@@ -9,6 +9,7 @@
 #include "device/accelerate.hpp"
 #include "device/block_pool.hpp"
 #include "device/host_memory.hpp"
+#include "device/interrupts.hpp"
 #include "device/thread_pool.hpp"
 #include "frit/detail/message.hpp"
 #include "frit/settings.hpp"
@@ -66,18 +67,24 @@ class Workspace {
     if (bytes > little_scratch_.size()) scratch_ = device::allocate_host(bytes, room);
   }
 
-  void run(const Launch& launch, const Bindings& bindings, int threads) {
+  /// Runs the tasks from `first` on, and gives the first that has not run.
+  std::int64_t run(const Launch& launch, const Bindings& bindings, int threads, std::int64_t first = 0,
+                   device::StopCheck should_stop = nullptr) {
     std::uint64_t* arguments = many_arguments_.empty() ? few_arguments_.data() : many_arguments_.data();
     std::uint64_t* word = arguments;
     for (const device::Argument& argument : launch.arguments) *word++ = argument_word(argument, bindings);
     const device::CompiledKernel& code = *launch.kernel;
-    if (typeid(code) != typeid(Code)) return static_cast<const LibraryCode&>(code).run(arguments);
+    if (typeid(code) != typeid(Code)) {
+      static_cast<const LibraryCode&>(code).run(arguments);
+      return launch.tasks;
+    }
     const Code::Entry entry = static_cast<const Code&>(code).entry();
     auto* scratch = scratch_ ? static_cast<std::byte*>(scratch_->address()) : little_scratch_.data();
     const std::size_t stride = launch.scratch_bytes > 0 ? scratch_stride_ : 0;
-    device::parallel_for(launch.tasks, threads, [=](std::int64_t task, int thread) {
-      entry(arguments, task, scratch + thread * stride);
-    });
+    return first + device::parallel_for_until(launch.tasks - first, threads, should_stop,
+                                              [=](std::int64_t task, int thread) {
+                                                entry(arguments, first + task, scratch + thread * stride);
+                                              });
   }
 
  private:
@@ -89,7 +96,7 @@ class Workspace {
   std::size_t scratch_stride_ = 0;
 };
 
-class CpuBackend final : public device::KernelBackend {
+class CpuBackend final : public device::KernelBackend, public device::Resumable {
  public:
   CpuBackend() : KernelBackend("cpu") { target_.has_matmul_library = device::accelerate::is_present; }
 
@@ -119,6 +126,20 @@ class CpuBackend final : public device::KernelBackend {
     const int threads = thread_count();
     Workspace workspace(list, threads);
     for (const Launch& launch : list.commands) workspace.run(launch, bindings, threads);
+  }
+
+  bool run_from(Position& position, const device::CommandList& list, const Bindings& bindings) override {
+    const int threads = thread_count();
+    Workspace workspace(list, threads);
+    const std::int64_t count = std::ssize(list.commands);
+    while (position.command < count) {
+      const Launch& launch = list.commands[position.command];
+      position.task = workspace.run(launch, bindings, threads, position.task, device::is_interrupted);
+      if (position.task < launch.tasks) return false;
+      position = {position.command + 1, 0};
+      if (position.command < count && device::is_interrupted()) return false;
+    }
+    return true;
   }
 
   std::vector<double> run_timed(const device::CommandList& list, const Bindings& bindings) override {

@@ -10,6 +10,7 @@
 #include "backends/cpu/own_library.hpp"
 #include "device/counters.hpp"
 #include "device/fork_safe_mutex.hpp"
+#include "device/interrupts.hpp"
 #include "device/thread_pool.hpp"
 #include "frit/settings.hpp"
 #include "shader/mlir.hpp"
@@ -84,7 +85,10 @@ Jit::Jit()
 std::vector<std::shared_ptr<const device::CompiledKernel>> Jit::compile(
     std::span<const kernel::Kernel> kernels) {
   Batch batch;
-  for (const kernel::Kernel& kernel : kernels) add(batch, kernel);
+  for (const kernel::Kernel& kernel : kernels) {
+    if (device::is_interrupted()) throw device::Interrupted();
+    add(batch, kernel);
+  }
   compile_missing(batch);
   for (Unit& unit : batch.units) {
     if (!unit.code) load(batch, unit);
@@ -124,7 +128,7 @@ void Jit::compile_missing(Batch& batch) {
     if (!unit.code && !unit.object) missing.push_back(&unit);
   }
   std::ranges::sort(missing, std::greater(), [](const Unit* unit) { return unit->text.size(); });
-  device::parallel_for(std::ssize(missing), thread_count(), [&](std::int64_t position, int) {
+  const auto compile_one = [&](std::int64_t position, int) {
     Unit& unit = *missing[position];
     try {
       unit.object = compile_text(unit.text);
@@ -133,7 +137,10 @@ void Jit::compile_missing(Batch& batch) {
     } catch (...) {
       unit.failure = std::current_exception();
     }
-  });
+  };
+  const std::int64_t count = std::ssize(missing);
+  if (device::parallel_for_until(count, thread_count(), device::is_interrupted, compile_one) < count)
+    throw device::Interrupted();
   for (const Unit* unit : missing) {
     if (unit->failure) std::rethrow_exception(unit->failure);
   }

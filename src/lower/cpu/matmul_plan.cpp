@@ -15,6 +15,9 @@ namespace {
 // Cycles for each element that is moved: along its line, across lines, and one at a time.
 constexpr double move_along = 0.9, move_across = 1.1, move_singly = 2.5;
 
+// An interrupt waits for the running tasks, so none has many more products than this: a fraction of a second.
+constexpr std::int64_t most_task_products = std::int64_t{1} << 34;
+
 struct Split {
   int left = 0;
   std::int64_t height = 0, width = 0, block = 0;
@@ -67,7 +70,11 @@ class Planner {
     Split best;
     for (std::int64_t down = fewest_down; down <= fewest_down + cuts; ++down) {
       const std::int64_t height = round_up(ceil_divide(rows, down), tile_.rows);
-      for (std::int64_t across = 1; across <= most_across && (across - 1) * down <= 4 * cuts; ++across) {
+      const std::int64_t fewest_across = ceil_divide(
+          columns,
+          std::max<std::int64_t>(most_task_products / height / std::max<std::int64_t>(depth_, 1), widest_));
+      for (std::int64_t more = 0; more < most_across && more * down <= 4 * cuts; ++more) {
+        const std::int64_t across = fewest_across + more;
         Split split = one_task(left, height, round_up(ceil_divide(columns, across), tile_.width()));
         const std::int64_t tasks = batches_ * ceil_divide(rows, height) * ceil_divide(columns, split.width);
         split.cycles *= static_cast<double>(ceil_divide(tasks, workers)) + (workers > 1 ? 0.06 : 0);

@@ -3,6 +3,7 @@
 #include <optional>
 #include <set>
 
+#include "frit/detail/interrupts.hpp"
 #include "frit/error.hpp"
 
 namespace frit::runtime::tuning {
@@ -59,6 +60,7 @@ class Search {
   }
 
   bool attempt(const Answers& answers) {
+    detail::allow_interrupt();
     const Subject::Timer timer = prepare_if_new(answers);
     if (!timer) return false;
     const std::optional<double> gain = gain_over(best_, timer);
