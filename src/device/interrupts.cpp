@@ -9,6 +9,8 @@ namespace frit {
 namespace {
 
 constexpr std::int64_t nanoseconds_between_polls = 100'000'000;
+// A small operation would notice even a read of the clock. Larger work polls for itself.
+constexpr unsigned attempts_between_polls = 16;
 
 std::atomic<const detail::WorkHost*> current_host;
 
@@ -16,6 +18,7 @@ struct ThreadState {
   const detail::WorkHost* host = nullptr;  // Set while the thread is inside `run_interruptibly`.
   bool may_stop = false;
   bool is_interrupted = false;
+  unsigned attempts = 0;
   std::int64_t next_poll = 0;
 };
 thread_local constinit ThreadState thread_state;
@@ -57,7 +60,7 @@ struct Attempt {
     } const leave{state};
     state.host = &host;
     state.may_stop = may_stop;
-    if (poll(state)) throw device::Interrupted();
+    if (++state.attempts % attempts_between_polls == 0 && poll(state)) throw device::Interrupted();
     work(context);
   }
 };
@@ -100,7 +103,9 @@ void detail::set_work_host(const WorkHost* host) noexcept {
 }
 
 void detail::allow_interrupt() {
-  device::run_interruptibly([] {});
+  device::run_interruptibly([] {
+    if (device::is_interrupted()) throw device::Interrupted();
+  });
 }
 
 }  // namespace frit

@@ -12,8 +12,8 @@ struct CommandList;
 /// Unwinds to the outermost `run_interruptibly`. It is no `Error`, so nothing on the way takes it for one.
 struct Interrupted {};
 
-/// Whether this thread is inside `run_interruptibly` and should stop. Once true, it stays so. It takes a few
-/// nanoseconds, but now and then asks the host, so no lock may be held.
+/// Whether this thread is inside `run_interruptibly` and should stop. Once true, it stays so. It is cheap,
+/// but now and then asks the host, so no lock may be held.
 bool is_interrupted() noexcept;
 
 void run_interruptibly(void (*work)(const void* context), const void* context, bool may_stop);
