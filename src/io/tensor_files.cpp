@@ -223,7 +223,9 @@ Tensor load_tensor(const std::string& path, std::optional<Device> device) {
 }
 
 void detail::save_leaves(const std::string& path, const NamedTensors& tensors, const SaveOptions& options) {
-  io::write_tensor_file(path, to_pending(tensors, !path.ends_with(".npy")),
+  // An unknown ending is the greater fault, and is reported below.
+  const bool needs_names = io::names_tensor_file(path) && !path.ends_with(".npy");
+  io::write_tensor_file(path, to_pending(tensors, needs_names),
                         {options.metadata.begin(), options.metadata.end()}, options.max_shard_bytes);
 }
 

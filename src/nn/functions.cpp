@@ -187,7 +187,7 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels) {
   if (logits.ndim() > 0) examples.erase(examples.begin() + axis);
   if (logits.ndim() == 0 || examples != labels.shape()) {
     fail(ErrorKind::value, "cross_entropy: the labels ", labels.shape(), " do not match the logits ",
-         logits.shape());
+         logits.shape(), ", whose classes lie along axis ", axis);
   }
   const Tensor counted = expand_dims(labels != ignored_label, axis);
   const Tensor classes =

@@ -49,7 +49,8 @@ Tensor class_loss(std::string_view name, const Tensor& scores, const Tensor& lab
   if (!is_soft) expected.erase(expected.begin() + axis);
   if (labels.shape() != expected) {
     fail(ErrorKind::value, name, ": expected ", is_soft ? "integer labels, or probabilities" : "labels",
-         " of ", expected, " for the input ", scores.shape(), ", got ", labels.dtype(), " ", labels.shape());
+         " of ", expected, " for the input ", scores.shape(), ", got ", labels.dtype(), " ", labels.shape(),
+         "; the classes lie along axis ", axis);
   }
 
   Tensor weights, costs = -scores;
