@@ -53,6 +53,12 @@ void bind_settings(nb::module_& module) {
          winograd_enabled);
   define(module, "set_winograd_enabled(enabled)", "Allows or forbids Winograd's method.",
          set_winograd_enabled);
+  define(module, "memory_limit()", "The most bytes that tensors in the host's memory may take together.",
+         memory_limit);
+  define(
+      module, "set_memory_limit(bytes)",
+      "Sets the most bytes that tensors in the host's memory may take. Past it, work raises `MemoryError`.",
+      set_memory_limit);
   define(module, "cache_dir()", "Where machine code is cached.", cache_dir);
   define(module, "set_cache_dir(path)",
          "Sets where machine code is cached. An empty path turns the cache off.",

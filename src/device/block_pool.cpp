@@ -1,10 +1,12 @@
 #include "device/block_pool.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <utility>
 
 #include "device/poison.hpp"
 #include "frit/detail/message.hpp"
@@ -34,6 +36,13 @@ std::size_t class_of(std::size_t bytes) {
          (quarters - smallest_block) / (smallest_block / classes_per_doubling) + 1;
 }
 
+/// What a user of `bytes` can make resident.
+std::size_t cost_of(std::size_t bytes) {
+  static const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const std::size_t capacity = class_bytes(class_of(bytes));
+  return capacity < smallest_mapping ? capacity : (bytes + page - 1) / page * page;
+}
+
 /// A block of `capacity` bytes whose first user needs `bytes` of them, or null.
 void* acquire(std::size_t capacity, [[maybe_unused]] std::size_t bytes) {
   if (capacity < smallest_mapping) return std::aligned_alloc(cache_line, capacity);
@@ -61,33 +70,46 @@ void release(void* address, std::size_t capacity) {
 
 }  // namespace
 
-BlockPool::BlockPool(std::size_t limit) : limit_(limit), idle_(class_of(limit) + 1) {}
+void BlockPool::set_limit(std::size_t limit) noexcept {
+  if (std::exchange(limit_, limit) == limit) return;
+  trim(limit_ / 4);
+  keep_to_limit();
+}
+
+void BlockPool::check_room(std::size_t bytes, std::size_t cost) const {
+  if (cost <= limit_ && used_bytes_ <= limit_ - cost) return;
+  detail::fail(ErrorKind::memory, "out of memory: cannot allocate ", bytes, " bytes with ", used_bytes_,
+               " in use, and a memory_limit of ", limit_);
+}
 
 void* BlockPool::take(std::size_t bytes) {
-  if (bytes > limit_ - used_bytes_) {
-    detail::fail(ErrorKind::memory, "out of memory: cannot allocate ", bytes, " bytes with ", used_bytes_,
-                 " of ", limit_, " in use");
-  }
+  const std::size_t cost = bytes > limit_ ? bytes : cost_of(bytes);  // Rounding a vast size would overflow.
+  check_room(bytes, cost);
   const std::size_t size_class = class_of(bytes);
-  std::deque<IdleBlock>& idle = idle_[size_class];
-  void* address = nullptr;
-  if (idle.empty()) {
-    address = take_new(bytes);
-  } else {
-    address = idle.back().address;
-    idle.pop_back();
-    idle_bytes_ -= class_bytes(size_class);
-  }
+  if (size_class >= idle_.size()) idle_.resize(size_class + 1);
+  void* address = idle_[size_class].empty() ? take_new(bytes, cost) : take_idle(idle_[size_class], cost);
   poison(address, class_bytes(size_class));
   unpoison(address, bytes);
-  used_bytes_ += bytes;
+  used_bytes_ += cost;
   peak_bytes_ = std::max(peak_bytes_, used_bytes_);
+  keep_to_limit();
   return address;
 }
 
-void* BlockPool::take_new(std::size_t bytes) {
+void* BlockPool::take_idle(std::deque<IdleBlock>& idle, std::size_t cost) {
+  const IdleBlock block = idle.back();
+  if (block.bytes > cost) {
+    surplus_.emplace(block.address, Surplus{cost, block.bytes - cost});
+    surplus_bytes_ += block.bytes - cost;
+  }
+  idle.pop_back();
+  idle_bytes_ -= block.bytes;
+  return block.address;
+}
+
+void* BlockPool::take_new(std::size_t bytes, std::size_t cost) {
   // The phases of a loop use different classes, so the pool needs some room beyond the peak.
-  const std::size_t used = used_bytes_ + bytes;
+  const std::size_t used = used_bytes_ + cost;
   const std::size_t peak = std::max(peak_bytes_, used);
   trim(std::min(peak + peak / 2 + idle_allowance - used, (limit_ - used) / 2));
 
@@ -101,15 +123,38 @@ void* BlockPool::take_new(std::size_t bytes) {
 
 void BlockPool::give_back(void* address, std::size_t bytes) noexcept {
   const std::size_t size_class = class_of(bytes);
-  used_bytes_ -= bytes;
+  std::size_t written = cost_of(bytes);
+  used_bytes_ -= written;
+  if (const auto surplus = surplus_.extract(address)) {
+    written += surplus.mapped().bytes;
+    surplus_bytes_ -= surplus.mapped().bytes;
+  }
   poison(address, class_bytes(size_class));
   try {
-    idle_[size_class].push_back({address, ++clock_});
+    idle_[size_class].push_back({address, written, ++clock_});
   } catch (const std::bad_alloc&) {
     return release(address, class_bytes(size_class));
   }
-  idle_bytes_ += class_bytes(size_class);
+  idle_bytes_ += written;
   trim(limit_ / 4);
+  keep_to_limit();
+}
+
+void BlockPool::reserve(std::size_t bytes) {
+  check_room(bytes, bytes);
+  used_bytes_ += bytes;
+  keep_to_limit();
+}
+
+void BlockPool::keep_to_limit() noexcept {
+  if (held_bytes() <= limit_) return;
+  trim(limit_ - std::min(limit_, used_bytes_ + surplus_bytes_));
+  while (held_bytes() > limit_ && !surplus_.empty()) {
+    const auto block = surplus_.extract(surplus_.begin());
+    madvise(static_cast<std::byte*>(block.key()) + block.mapped().offset, block.mapped().bytes,
+            MADV_DONTNEED);
+    surplus_bytes_ -= block.mapped().bytes;
+  }
 }
 
 void BlockPool::trim(std::size_t bytes) noexcept {
@@ -118,10 +163,9 @@ void BlockPool::trim(std::size_t bytes) noexcept {
   };
   while (idle_bytes_ > bytes) {
     const auto oldest = std::ranges::min_element(idle_, {}, age);
-    const std::size_t capacity = class_bytes(oldest - idle_.begin());
-    release(oldest->front().address, capacity);
+    release(oldest->front().address, class_bytes(oldest - idle_.begin()));
+    idle_bytes_ -= oldest->front().bytes;
     oldest->pop_front();
-    idle_bytes_ -= capacity;
   }
 }
 

@@ -6,18 +6,21 @@
 #include "device/block_pool.hpp"
 #include "device/counters.hpp"
 #include "device/fork_safe_mutex.hpp"
+#include "device/host_limit.hpp"
 #include "device/poison.hpp"
-#include "device/resources.hpp"
 #include "frit/detail/message.hpp"
+#include "frit/settings.hpp"
 
 namespace frit::device {
 namespace {
 
 using graph::Buffer;
 
-/// The pool of the process. Its mutex must be held.
+/// The pool of the process, at the present limit. Its mutex must be held.
 BlockPool& pool() {
-  static auto& instance = *new BlockPool(usable_memory());  // Never destroyed: static tensors may outlive it.
+  const auto limit = static_cast<std::size_t>(memory_limit());
+  static auto& instance = *new BlockPool(limit);  // Never destroyed: static tensors may outlive it.
+  instance.set_limit(limit);
   return instance;
 }
 
@@ -93,6 +96,21 @@ std::shared_ptr<Buffer> allocate_host(std::size_t bytes, std::size_t room) {
 std::shared_ptr<Buffer> borrow_host(const void* address, std::size_t bytes,
                                     std::shared_ptr<const void> owner) {
   return std::make_shared<BorrowedBuffer>(address, bytes, std::move(owner));
+}
+
+HostReservation::HostReservation(std::size_t bytes) : bytes_(bytes) {
+  const std::lock_guard lock(fork_safe_mutex<BlockPool>());
+  pool().reserve(bytes);
+}
+
+HostReservation::~HostReservation() {
+  const std::lock_guard lock(fork_safe_mutex<BlockPool>());
+  pool().end_reservation(bytes_);
+}
+
+void apply_memory_limit() {
+  const std::lock_guard lock(fork_safe_mutex<BlockPool>());
+  pool();
 }
 
 }  // namespace frit::device

@@ -32,12 +32,19 @@ class LruCache {
     if (index_.contains(key)) return dropped;
     items_.push_front({std::string(key), std::move(value), weight});
     index_.emplace(items_.front().key, items_.begin());
-    for (weight_ += weight; weight_ > capacity_ && items_.size() > 1; items_.pop_back()) {
-      weight_ -= items_.back().weight;
-      index_.erase(items_.back().key);
-      dropped.push_back(std::move(items_.back().value));
-    }
+    weight_ += weight;
+    while (weight_ > capacity_ && items_.size() > 1) dropped.push_back(drop_oldest());
     return dropped;
+  }
+
+  /// Forgets the value that was used longest ago, and gives it. The last one is never dropped.
+  [[nodiscard]] Pointer drop_oldest() {
+    if (items_.size() <= 1) return nullptr;
+    Pointer value = std::move(items_.back().value);
+    weight_ -= items_.back().weight;
+    index_.erase(items_.back().key);
+    items_.pop_back();
+    return value;
   }
 
  private:

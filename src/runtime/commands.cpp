@@ -1,6 +1,7 @@
 #include "runtime/commands.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 
 #include "device/counters.hpp"
@@ -8,6 +9,7 @@
 #include "frit/detail/interrupts.hpp"
 #include "graph/node.hpp"
 #include "lower/lower.hpp"
+#include "runtime/footprint.hpp"
 #include "runtime/profile/compile_log.hpp"
 #include "runtime/tuning/saved.hpp"
 
@@ -16,14 +18,30 @@ namespace {
 
 using kernel::ParameterKind;
 
+// The second bound keeps a process far below Linux's 65,530 mappings, of which a kernel on the CPU takes two.
+constexpr std::size_t most_cached_code_bytes = std::size_t{80} << 20;
+constexpr std::size_t most_code_bytes = std::size_t{96} << 20;
+
+std::atomic<std::size_t> code_bytes;
+
+/// The cache and the launches of a kernel share this, so it is counted for as long as its code is loaded.
 struct LoadedKernel {
+  LoadedKernel(std::string_view key, const kernel::Kernel& kernel)
+      : parameters(kernel.parameters), bytes(key.size() + footprint(kernel)) {
+    code_bytes += bytes;
+  }
+  LoadedKernel(const LoadedKernel&) = delete;
+  LoadedKernel& operator=(const LoadedKernel&) = delete;
+  ~LoadedKernel() { code_bytes -= bytes; }
+
   std::shared_ptr<const device::CompiledKernel> code;
   std::vector<kernel::Parameter> parameters;
+  std::size_t bytes;
 };
 
 // Guarded by `graph_mutex`.
 device::LruCache<LoadedKernel>& loaded_kernels() {
-  static auto* const cache = new device::LruCache<LoadedKernel>(4096);
+  static auto* const cache = new device::LruCache<LoadedKernel>(most_cached_code_bytes);
   return *cache;
 }
 
@@ -52,16 +70,17 @@ void load_kernels(device::KernelBackend& backend, std::vector<PendingLaunch>& la
       kernels.push_back(pending.launch.emit(pending.stage->fusion.form));
       keys.emplace_back(pending.key);
       log.add(pending.stage->fusion, pending.launch.variant);
-      loaded = std::make_shared<LoadedKernel>(LoadedKernel{nullptr, kernels.back().parameters});
+      loaded = std::make_shared<LoadedKernel>(pending.key, kernels.back());
     }
     pending.kernel = loaded;
   }
   if (kernels.empty()) return;
   const auto compiled = backend.compile(kernels);
   for (std::size_t i = 0; i < keys.size(); ++i) {
-    missing[keys[i]]->code = compiled[i];
+    const std::shared_ptr<LoadedKernel>& loaded = missing[keys[i]];
+    loaded->code = compiled[i];
     std::unique_lock lock(graph::graph_mutex());
-    const auto dropped = loaded_kernels().insert(keys[i], missing[keys[i]]);
+    const auto dropped = loaded_kernels().insert(keys[i], loaded, loaded->bytes);
     lock.unlock();
   }
   log.finish();
@@ -72,7 +91,8 @@ void load_kernels(device::KernelBackend& backend, std::vector<PendingLaunch>& la
 device::Launch bind(const PendingLaunch& pending) {
   const schedule::Stage& stage = *pending.stage;
   const std::vector<std::int64_t>& sizes = stage.fusion.sizes;
-  device::Launch launch{pending.kernel->code, {}, pending.launch.tasks, pending.launch.scratch_bytes};
+  device::Launch launch{
+      {pending.kernel, pending.kernel->code.get()}, {}, pending.launch.tasks, pending.launch.scratch_bytes};
   launch.arguments.reserve(pending.kernel->parameters.size());
   for (const kernel::Parameter& parameter : pending.kernel->parameters) {
     const auto index = static_cast<std::size_t>(parameter.index);
@@ -86,6 +106,8 @@ device::Launch bind(const PendingLaunch& pending) {
 }
 
 }  // namespace
+
+bool has_too_much_code() noexcept { return code_bytes > most_code_bytes; }
 
 std::vector<device::CommandList> make_commands(device::KernelBackend& backend, schedule::Schedule& schedule,
                                                int threads) {

@@ -11,4 +11,7 @@ namespace frit::runtime {
 std::vector<device::CommandList> make_commands(device::KernelBackend& backend, schedule::Schedule& schedule,
                                                int threads);
 
+/// Whether command lists hold so many kernels that have left the kernel cache that some lists should go.
+bool has_too_much_code() noexcept;
+
 }  // namespace frit::runtime

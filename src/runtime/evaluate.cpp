@@ -7,12 +7,11 @@
 #include <condition_variable>
 
 #include "device/interrupts.hpp"
-#include "device/lru_cache.hpp"
 #include "frit/detail/message.hpp"
 #include "graph/build.hpp"
 #include "graph/quantized.hpp"
 #include "runtime/faults.hpp"
-#include "runtime/plan.hpp"
+#include "runtime/plan_cache.hpp"
 #include "runtime/unfinished.hpp"
 #include "runtime/walk.hpp"
 
@@ -49,7 +48,6 @@ struct Claim {
 
 // What evaluations share. `graph_mutex` guards it.
 struct Shared {
-  device::LruCache<Plan> plans{1 << 17};
   std::condition_variable claims_released;
   int waiting = 0;
   std::vector<const Claim*> claims;
@@ -125,7 +123,7 @@ class Evaluation {
                                                 settings.fuse, settings.threads, settings.winograd,
                                                 settings.tuning_generation};
     key_ = walk_.key(prefix);
-    std::shared_ptr<const Plan> plan = state.plans.find(key_);
+    std::shared_ptr<const Plan> plan = find_plan(key_);
     if (!plan) program = walk_.program();
     claim_.is_overwriting.store(false, std::memory_order_relaxed);
     state.claims.push_back(&claim_);
@@ -146,9 +144,7 @@ class Evaluation {
   std::shared_ptr<const Plan> make_plan(Device device, graph::Program program,
                                         const PlanSettings& settings) const {
     auto plan = std::make_shared<const Plan>(device.backend(), std::move(program), settings);
-    std::unique_lock lock(graph::graph_mutex());
-    const auto dropped = shared().plans.insert(key_, plan, plan->weight());
-    lock.unlock();
+    keep_plan(key_, plan);
     return plan;
   }
 

@@ -7,6 +7,7 @@
 #include "graph/custom.hpp"
 #include "runtime/commands.hpp"
 #include "runtime/faults.hpp"
+#include "runtime/footprint.hpp"
 #include "runtime/loops.hpp"
 #include "runtime/profile/recording.hpp"
 #include "runtime/tuning/saved.hpp"
@@ -65,6 +66,12 @@ Plan::Plan(device::Backend& backend, graph::Program program, const PlanSettings&
   }
   schedule_.stages = {};
   if (is_profiling()) record_plan(stopwatch);
+}
+
+std::size_t Plan::bytes() const {
+  std::size_t total = sizeof(Plan) + footprint(program_);
+  for (const device::CommandList& list : lists_) total += footprint(list);
+  return total;
 }
 
 void Plan::run(std::span<const Storage* const> inputs, std::vector<std::uint64_t>& scalars,

@@ -40,8 +40,8 @@ class Plan : public std::enable_shared_from_this<Plan> {
   /// Whether running it may write to the inputs that were donated.
   bool works_in_place() const { return !is_stepped_; }
 
-  /// A measure of the memory that it takes.
-  std::size_t weight() const { return program_.instructions.size() + 8 * launch_count_; }
+  /// About how much memory it takes, apart from its kernels.
+  std::size_t bytes() const;
 
  private:
   /// Fills `reports`, or sets `pending` to the download that will bring them. Says whether it finished.

@@ -7,6 +7,7 @@
 #include "frit/detail/precise_float.hpp"
 #include "graph/build.hpp"
 #include "runtime/evaluate.hpp"
+#include "runtime/footprint.hpp"
 #include "transform/replay.hpp"
 #include "transform/tape.hpp"
 #include "transform/trace.hpp"
@@ -16,8 +17,29 @@ namespace frit::detail {
 using graph::Value;
 using transform::Trace;
 
+namespace {
+
+// What one function keeps. A few traces stay however large they are, so that a loop is not traced at each
+// call.
+constexpr std::size_t most_trace_bytes = std::size_t{256} << 20;
+constexpr std::size_t least_traces = 8, most_traces = 256;
+
+// Its program, and the constants that nothing else holds, such as a mask that the function made for one
+// length.
+std::size_t weight_of(const Trace& trace) {
+  std::size_t bytes = runtime::footprint(*trace.program);
+  for (const Value& value : trace.captured) {
+    if (value->stored() && value->references == graph::Node::one_handle &&
+        value->storage.buffer.use_count() == 1)
+      bytes += value->storage.buffer->size();
+  }
+  return std::clamp(bytes, most_trace_bytes / most_traces, most_trace_bytes / least_traces);
+}
+
+}  // namespace
+
 struct TraceCache::Traces {
-  device::LruCache<Trace> cache{256};  // Guarded by `graph_mutex`.
+  device::LruCache<Trace> cache{most_trace_bytes};  // Guarded by `graph_mutex`.
 };
 
 TraceCache::TraceCache() : traces_(std::make_shared<Traces>()) {}
@@ -44,8 +66,9 @@ FlatOutputs TraceCache::call(std::string key, std::span<const Tensor> inputs,
     };
     if (std::ranges::none_of(known->captured, is_transient)) {
       runtime::evaluate(known->captured);
+      const std::size_t weight = weight_of(*known);
       lock.lock();
-      const auto dropped = traces_->cache.insert(key, known);
+      const auto dropped = traces_->cache.insert(key, known, weight);
       lock.unlock();
     }
   }

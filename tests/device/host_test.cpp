@@ -166,6 +166,21 @@ TEST(BlockPool, GivesIdleBlocksUpNearItsLimitAndRecoversFromReachingIt) {
   pool.give_back(pool.take(8 * mebibyte), 8 * mebibyte);
 }
 
+TEST(BlockPool, GivesUpThePagesOfAnEarlierUserBeforeItRefuses) {
+  BlockPool pool(64 * mebibyte);
+  auto* block = static_cast<char*>(pool.take(10 * mebibyte));
+  std::memset(block, 'x', 10 * mebibyte);
+  pool.give_back(block, 10 * mebibyte);
+  ASSERT_EQ(pool.take(9 * mebibyte), block);
+  EXPECT_EQ(pool.held_bytes(), 10 * mebibyte);
+  void* rest = pool.take(55 * mebibyte);  // Its class has 56.
+  EXPECT_EQ(pool.held_bytes(), 64 * mebibyte);
+  EXPECT_EQ(block[9 * mebibyte - 1], 'x');
+  pool.give_back(rest, 55 * mebibyte);
+  pool.give_back(block, 9 * mebibyte);
+  EXPECT_EQ(pool.held_bytes(), 9 * mebibyte);
+}
+
 /// Returns only if `threads` tasks run at once.
 void meet(int threads) {
   std::latch all(threads);

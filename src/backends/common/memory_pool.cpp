@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 
 #include "device/counters.hpp"
+#include "device/host_limit.hpp"
 #include "frit/detail/message.hpp"
+#include "frit/settings.hpp"
 
 namespace frit::device {
 namespace {
@@ -16,12 +19,25 @@ constexpr std::size_t largest_class_step = std::size_t{32} << 20;
 // What may be idle in a program however little memory it uses.
 constexpr std::size_t idle_allowance = std::size_t{256} << 20;
 
+/// A block's part of `memory_limit`, if it has one. As a base, it is taken before the block.
+class HostShare {
+ protected:
+  HostShare(const MemorySource& source, std::size_t capacity) {
+    if (source.is_host_memory) reservation_.emplace(capacity);
+  }
+
+ private:
+  std::optional<HostReservation> reservation_;
+};
+
 }  // namespace
 
-class MemoryPool::Block final : public graph::Buffer {
+class MemoryPool::Block final : private HostShare, public graph::Buffer {
  public:
   Block(MemoryPool& pool, std::size_t bytes)
-      : Buffer(pool.take(pool.capacity_for(bytes)), bytes, true), pool_(pool) {
+      : HostShare(pool.source_, pool.capacity_for(bytes)),
+        Buffer(pool.take(pool.capacity_for(bytes)), bytes, true),
+        pool_(pool) {
     counters().add_bytes(static_cast<std::int64_t>(bytes));
   }
 
@@ -78,7 +94,10 @@ void* MemoryPool::take_new(std::size_t capacity) {
 }
 
 void* MemoryPool::ask_source(std::size_t capacity) const {
-  return capacity <= source_.total_bytes - used_bytes_ - idle_bytes_ ? source_.allocate(capacity) : nullptr;
+  std::size_t total = source_.total_bytes;
+  if (source_.is_host_memory) total = std::min(total, static_cast<std::size_t>(memory_limit()));
+  const std::size_t held = used_bytes_ + idle_bytes_;
+  return held <= total && capacity <= total - held ? source_.allocate(capacity) : nullptr;
 }
 
 void MemoryPool::give_back(void* block, std::size_t capacity) noexcept {

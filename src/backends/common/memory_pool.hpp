@@ -25,6 +25,8 @@ struct MemorySource {
   std::size_t largest_block = std::numeric_limits<std::size_t>::max();
   /// The most that all blocks may hold together, for a driver that promises more than it has.
   std::size_t total_bytes = std::numeric_limits<std::size_t>::max();
+  /// Whether the driver runs on the CPU, so that its blocks count against `memory_limit`.
+  bool is_host_memory = false;
 };
 
 /// A GPU's memory in size classes, each a multiple of 512 bytes. All work must be in one queue, because a

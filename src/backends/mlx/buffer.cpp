@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "backends/mlx/quantized.hpp"
+#include "device/host_limit.hpp"
 #include "frit/detail/message.hpp"
 
 namespace frit::on_mlx {
@@ -19,6 +20,7 @@ array new_memory(std::size_t bytes) {
 }  // namespace
 
 void check_room(std::size_t bytes) {
+  const device::HostReservation room(bytes);  // For a moment only, since MLX decides when arrays die.
   constexpr std::size_t small = std::size_t{64} << 20;
   if (bytes < small) return;
   void* trial = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -86,7 +86,8 @@ device::MemorySource memory_source(const Context& context) {
           .free = free,
           .describe = [&context] { return detail::text("it has ", context.hardware().memory_bytes); },
           .largest_block = context.hardware().largest_buffer,
-          .total_bytes = context.hardware().memory_bytes};
+          .total_bytes = context.hardware().memory_bytes,
+          .is_host_memory = context.hardware().target.is_software};
 }
 
 device::Transfers::MakeStaging staging_source(const Context& context) {

@@ -7,7 +7,6 @@
 #include "backends/common/memory_pool.hpp"
 #include "backends/common/on_first_use.hpp"
 #include "backends/vulkan/downloads.hpp"
-#include "device/resources.hpp"
 #include "frit/detail/message.hpp"
 
 namespace frit::vulkan {
@@ -34,8 +33,8 @@ struct Session {
         .free = free,
         .largest_block = std::min<std::size_t>(adapter.properties_1_1.maxMemoryAllocationSize, heap.size()),
         // The heap of a driver that runs on the CPU is only a figure.
-        .total_bytes =
-            adapter.target.is_software ? static_cast<std::size_t>(device::usable_memory()) : heap.size()};
+        .total_bytes = adapter.target.is_software ? std::numeric_limits<std::size_t>::max() : heap.size(),
+        .is_host_memory = adapter.target.is_software};
   }
 
   OwnedDevice device;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "device/resources.hpp"
-
 namespace frit::webgpu {
 
 device::MemorySource memory_source(const Context& context, Queue& queue) {
@@ -22,7 +20,7 @@ device::MemorySource memory_source(const Context& context, Queue& queue) {
   };
   // Kernels count a buffer's bytes in an i32.
   source.largest_block = std::min(context.adapter().limits.maxBufferSize, std::uint64_t{1} << 31);
-  if (context.adapter().type == WGPUAdapterType_CPU) source.total_bytes = device::usable_memory();
+  source.is_host_memory = context.adapter().type == WGPUAdapterType_CPU;
   return source;
 }
 

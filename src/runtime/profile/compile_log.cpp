@@ -16,7 +16,7 @@ using detail::text;
 using lower::Term;
 
 // Well above the kernels that stay loaded, so that one which was evicted is still known.
-constexpr std::size_t most_remembered = 16384;
+constexpr std::size_t most_remembered = 8192;
 
 std::size_t hash(const std::string& bytes) { return std::hash<std::string>{}(bytes); }
 
