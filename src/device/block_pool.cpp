@@ -21,6 +21,10 @@ constexpr std::size_t smallest_mapping = std::size_t{256} << 10;
 constexpr std::size_t huge_page = std::size_t{2} << 20;
 // What may be idle in a program however little memory it uses.
 constexpr std::size_t idle_allowance = std::size_t{32} << 20;
+// A block goes once so many others have been given back after it, so that one large step is not paid for
+// ever.
+constexpr std::uint64_t longest_idleness = 1 << 15;
+constexpr std::uint64_t sweep_interval = 1 << 10;
 
 std::size_t class_bytes(std::size_t size_class) {
   const std::size_t base = smallest_block << (size_class / classes_per_doubling);
@@ -136,6 +140,12 @@ void BlockPool::give_back(void* address, std::size_t bytes) noexcept {
     return release(address, class_bytes(size_class));
   }
   idle_bytes_ += written;
+  if (clock_ % sweep_interval == 0) {
+    const auto is_stale = [&](const std::deque<IdleBlock>& blocks) {
+      return !blocks.empty() && clock_ - blocks[0].since > longest_idleness;
+    };
+    while (std::ranges::any_of(idle_, is_stale)) trim(idle_bytes_ - 1);
+  }
   trim(limit_ / 4);
   keep_to_limit();
 }

@@ -166,6 +166,18 @@ TEST(BlockPool, GivesIdleBlocksUpNearItsLimitAndRecoversFromReachingIt) {
   pool.give_back(pool.take(8 * mebibyte), 8 * mebibyte);
 }
 
+TEST(BlockPool, FreesABlockThatALongRunOfOtherWorkHasNotNeeded) {
+  BlockPool pool(1024 * mebibyte);
+  pool.give_back(pool.take(100 * mebibyte), 100 * mebibyte);
+  const auto work = [&](int steps) {
+    for (int step = 0; step < steps; ++step) pool.give_back(pool.take(mebibyte), mebibyte);
+  };
+  work(10'000);
+  EXPECT_EQ(pool.idle_bytes(), 101 * mebibyte);
+  work(30'000);
+  EXPECT_EQ(pool.idle_bytes(), mebibyte);
+}
+
 TEST(BlockPool, GivesUpThePagesOfAnEarlierUserBeforeItRefuses) {
   BlockPool pool(64 * mebibyte);
   auto* block = static_cast<char*>(pool.take(10 * mebibyte));

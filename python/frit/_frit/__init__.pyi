@@ -257,6 +257,13 @@ def winograd_enabled() -> builtins.bool:
 def set_winograd_enabled(enabled: builtins.bool) -> None:
     """Allows or forbids Winograd's method."""
 
+def memory_limit() -> int:
+    """The most bytes that tensors in the host's memory may take together."""
+
+def set_memory_limit(bytes: int) -> None:
+    """Sets the most bytes that tensors in the host's memory may take. Past it, work raises
+    `MemoryError`."""
+
 def cache_dir() -> str:
     """Where machine code is cached."""
 
