@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import frit
-from bench import chart, distributed, gpt2, llama, mlx_block, overhead, peaks, shaders, system
+from bench import chart, distributed, gpt2, llama, mlx_block, overhead, peaks, shaders, soak, system
 from bench.process import Remote
 from bench.timing import Row, Runner, measure
 from bench.workload import SHAPES, Sizes, Workload
@@ -29,6 +29,7 @@ OTHER_GROUPS = (
     "shaders",
     "mlx",
     "distributed",
+    "soak",
 )  # These have tables of their own.
 AVERAGED = ("fused", "movement")
 library: Any = frit  # Its names come from the compiled extension, which mypy cannot see.
@@ -59,6 +60,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--rows", default="convnet,gpt-2,all_sum", help="for the distributed group (%(default)s)"
     )
+    parser.add_argument(
+        "--seconds", type=float, default=600, help="of processor time, for the soak group (%(default)s)"
+    )
     parser.add_argument("--chart", type=Path, help="draw the ratios of the rows in this SVG file")
     parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
     options = parser.parse_args()
@@ -68,8 +72,8 @@ def parse_options() -> argparse.Namespace:
     options.shape = list(SHAPES) if options.shape == "all" else options.shape.split(",")
     if unknown := set(options.shape) - set(SHAPES):
         parser.error(f"unknown shapes {sorted(unknown)}; there are {list(SHAPES)}")
-    if min(options.rounds, options.threads, options.scale) <= 0:
-        parser.error("--rounds, --threads and --scale must be positive")
+    if min(options.rounds, options.threads, options.scale, options.seconds) <= 0:
+        parser.error("--rounds, --threads, --scale and --seconds must be positive")
     if not select(options.filters) and set(OTHER_GROUPS).isdisjoint(options.filters):
         parser.error(f"no group or row matches {options.filters}")
     return options
@@ -205,6 +209,19 @@ def run_distributed(options: argparse.Namespace, show: Callable[[str], None]) ->
     return summarize(rows, columns, show, averaged=False)
 
 
+def run_soak(options: argparse.Namespace, show: Callable[[str], None]) -> dict[str, Any]:
+    samples: list[soak.Sample] = []
+    for sample in soak.measure(options.seconds):
+        if not samples:
+            show("\n" + "".join(f"{name:>14}" for name in sample))
+        samples.append(sample)
+        show("".join(f"{figure:>14.0f}" for figure in sample.values()))
+    growth = soak.growth(samples)
+    changes = ", ".join(f"{name} {ratio - 1:+.1%}" for name, ratio in growth.items())
+    show(f"from the third quarter to the last: {changes}")
+    return {"samples": samples, "growth": growth}
+
+
 def main() -> int:
     options = parse_options()
     level_the_field(options.threads)
@@ -250,6 +267,8 @@ def main() -> int:
     if "distributed" in options.filters:  # Only by name: it needs Open MPI.
         groups["distributed"] = run_distributed(options, show)
         failed |= any(row["faults"] for row in groups["distributed"]["rows"])
+    if "soak" in options.filters:  # Only by name: it takes ten minutes.
+        groups["soak"] = run_soak(options, show)
     if options.json:
         settings = {name: getattr(options, name) for name in ("threads", "rounds", "scale", "odd", "shape")}
         print(json.dumps({"device": device.description, **settings, "groups": groups}, indent=2))
