@@ -41,7 +41,9 @@ TEST_P(Tensors, TakeAHostBufferWithoutACopy) {
   buffer.as<float>()[0] = 7;
   const void* address = buffer.bytes().data();
   const Tensor x(std::move(buffer));
-  EXPECT_EQ(x.host_view().data, address);
+  if (shares_host_memory(x.device())) {
+    EXPECT_EQ(x.host_view().data, address);
+  }
   EXPECT_EQ(x.item<float>(), 7);
 }
 

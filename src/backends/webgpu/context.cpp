@@ -88,7 +88,7 @@ Adapter describe(WGPUAdapter handle) {
 }  // namespace
 
 std::vector<Adapter> find_adapters() {
-  WGPUInstance instance = make_instance();  // Its adapters keep it until the process ends.
+  static WGPUInstance instance = make_instance();  // Like its adapters, it lasts until the process ends.
   std::vector<WGPUAdapter> handles(wgpu().InstanceEnumerateAdapters(instance, nullptr, nullptr));
   if (handles.empty())
     fail(ErrorKind::device, "wgpu found no Vulkan, Metal or Direct3D 12 driver with a device");
