@@ -6,6 +6,7 @@ venv=${FRIT_VENV:-$state/venv}
 python=$venv/bin/python
 conda=$state/conda
 mlx=$state/mlx
+bare_root=$state/bare-root
 
 # What needs it, the Debian and Ubuntu package, and how to tell on another system that it is there.
 packages="
@@ -55,6 +56,10 @@ test     python3-venv          has_command python3
 test     python3-dev           has_command python3-config
 fuzz     libclang-rt-19-dev    has_command clang++-19
 fuzz     llvm-19               has_command llvm-symbolizer-19
+package  dpkg-dev              has_command dpkg-shlibdeps
+package  git                   has_command git
+package  make                  has_command make
+bare     debootstrap           has_command debootstrap
 lint     clang-format-19       has_command clang-format-19
 lint     clang-tidy-19         has_command clang-tidy-19
 lint     libclang-19-dev       true
@@ -206,6 +211,18 @@ install_mlx() {
   fi
   touch "$mlx/installed"
 }
+
+# Makes the least system of this release that has Python, in which the packages are tried.
+install_bare_root() (
+  [[ -d $bare_root ]] && exit
+  install_packages bare
+  say "Making a bare system in $bare_root"
+  # shellcheck disable=SC1091
+  source /etc/os-release
+  rm -rf "$bare_root.part"
+  debootstrap --variant=minbase --include=python3 "$VERSION_CODENAME" "$bare_root.part" >/dev/null
+  mv "$bare_root.part" "$bare_root"
+)
 
 # Unpacks Debian's libc++ for arm64 into $state. Installing it would add an architecture to the whole system.
 install_arm_libcxx() (
