@@ -21,7 +21,8 @@ endfunction()
 include(FetchContent)
 # With its build folder where a checkout has it, and make run from there, ccache already holds frit's objects.
 set(sources ${CMAKE_BINARY_DIR}/frit)
-FetchContent_Declare(frit GIT_REPOSITORY ${URL} GIT_TAG ${COMMIT} SOURCE_DIR ${sources} BINARY_DIR ${sources}/build)
+FetchContent_Declare(frit GIT_REPOSITORY ${URL} GIT_TAG ${COMMIT} SOURCE_DIR ${sources} BINARY_DIR ${sources}/build
+                     PATCH_COMMAND ${CMAKE_COMMAND} -E make_directory build)
 write_settings(before.txt)
 FetchContent_MakeAvailable(frit)
 write_settings(after.txt)
