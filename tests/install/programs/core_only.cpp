@@ -6,5 +6,5 @@
 
 int main() {
   const frit::Tensor x = frit::arange(100);
-  std::cout << frit::sum(x * x).item<int>() << '\n' << std::ifstream("/proc/self/maps").rdbuf();
+  std::cout << frit::sum(x * x).item<std::int64_t>() << '\n' << std::ifstream("/proc/self/maps").rdbuf();
 }
