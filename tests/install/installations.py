@@ -33,6 +33,11 @@ def generate(program, model, *options, **keywords):
     return run(*program, "generate", model, "-p", PROMPT, "-n", TOKENS, *options, **keywords)
 
 
+def inside(root):
+    """The start of a command that runs in that system. The loader needs /proc to find a program's folder."""
+    return ["unshare", "--pid", "--fork", "--mount-proc", f"--root={root}"]
+
+
 def binaries(folder):
     for file in folder.rglob("*"):
         if file.is_file():

@@ -4,7 +4,7 @@ import re
 import shutil
 
 import pytest
-from installations import PROMPT, TEXT, TOKENS, build_programs, generate, run
+from installations import PROMPT, TEXT, TOKENS, build_programs, generate, inside, run
 
 pytestmark = pytest.mark.slow
 
@@ -30,9 +30,9 @@ def test_what_optional_modules_need_is_no_dependency(debian_package):
 
 def test_its_dependencies_are_enough_on_a_bare_system(debian_package, bare_root):
     shutil.copy(debian_package, bare_root / "frit.deb")
-    apt = "chroot", bare_root, "apt-get", "--yes", "--no-install-recommends"
+    apt = *inside(bare_root), "apt-get", "--yes", "--no-install-recommends"
     run(*apt, "update")
     run(*apt, "install", "/frit.deb", DEBIAN_FRONTEND="noninteractive")
-    assert generate(["chroot", bare_root, "/usr/bin/frit"], "/model") == TEXT
+    assert generate([*inside(bare_root), "/usr/bin/frit"], "/model") == TEXT
     run(*apt, "purge", "frit")
     assert not list((bare_root / "usr").rglob("*frit*"))

@@ -20,6 +20,7 @@ from installations import (
     fixed_run_paths,
     generate,
     head_commit,
+    inside,
     run,
 )
 
@@ -125,7 +126,7 @@ def test_it_shares_a_process_with_pytorch_and_jax_in_either_order(site):
 @pytest.mark.slow
 def test_it_runs_on_a_bare_system_and_says_what_is_missing_there(wheel, bare_root):
     run(*PIP, "install", "--no-index", "--target", bare_root / "site", wheel)
-    python = "chroot", bare_root, "env", "PYTHONPATH=/site", "/usr/bin/python3"
+    python = *inside(bare_root), "env", "PYTHONPATH=/site", "/usr/bin/python3"
     assert run(*python, "-c", GENERATE_IN_PYTHON, "/model", PROMPT, TOKENS) == TEXT
     assert generate([*python, "-m", "frit"], "/model") == TEXT
 
