@@ -50,5 +50,6 @@ sanitize_thread() {
   local folders
   read -ra folders < <(grep -lE '^#include <(thread|future)>' tests/*/*_test.cpp | cut -d/ -f2 | uniq | xargs)
   build_targets "${folders[@]/%/_tests}"
-  sanitized_ctest --tests-regex "^($(IFS='|' && echo "${folders[*]}"))\$" "$@"
+  # TSan cannot follow a thread that starts in the forked child of a process with threads.
+  GTEST_FILTER='-*Fork*' sanitized_ctest --tests-regex "^($(IFS='|' && echo "${folders[*]}"))\$" "$@"
 }
