@@ -31,6 +31,7 @@ class Compiled {
  public:
   explicit Compiled(Function function) : function_(std::move(function)) {}
 
+  /// Replays the trace that fits `arguments`, and traces the function first if there is none.
   template <class... Arguments>
   auto operator()(Arguments&&... arguments) const {
     if constexpr (std::invocable<const Function&, Arguments&...>) {

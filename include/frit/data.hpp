@@ -13,6 +13,7 @@
 
 namespace frit::data {
 
+/// How a `Loader` cuts and orders its batches.
 struct LoaderOptions {
   std::int64_t batch_size = 1;
   bool shuffle = false;
@@ -30,8 +31,10 @@ struct Position {
 /// What loaders of all types share: the order of the examples, and the thread that fetches the next batch.
 class Batches {
  public:
+  /// For frit's own use.
   using Fetch = std::function<detail::FlatOutputs(std::span<const std::int64_t>)>;
 
+  /// For frit's own use.
   Batches(std::int64_t examples, Fetch fetch, const LoaderOptions& options);
   Batches(Batches&&) noexcept;
   Batches& operator=(Batches&&) noexcept;
@@ -49,7 +52,7 @@ class Batches {
   distributed::Group group() const noexcept;
 
   /// The next batch, already computed. After an epoch's last batch, `position` is at the start of the next
-  /// epoch.
+  /// epoch. It is for frit's own use.
   detail::FlatOutputs next_flat();
 
  private:
@@ -95,10 +98,12 @@ class Loader : public Batches {
   /// The next batch, going on into the next epoch if need be.
   Batch next() { return *static_cast<const Batch*>(next_flat().structure.get()); }
 
+  /// What `begin` gives.
   class Iterator {
    public:
     explicit Iterator(Loader& loader) : loader_(&loader), epoch_(loader.position().epoch) { ++*this; }
 
+    /// The current batch, and the step to the next.
     const Batch& operator*() const { return *batch_; }
     Iterator& operator++() {
       batch_.reset();
@@ -113,6 +118,7 @@ class Loader : public Batches {
     std::optional<Batch> batch_;
   };
 
+  /// The range of the batches that are left of this epoch.
   Iterator begin() { return Iterator(*this); }
   std::default_sentinel_t end() const { return {}; }
 };

@@ -40,6 +40,7 @@ class Device {
   Device(const std::string& name) : Device(std::string_view(name)) {}
   explicit Device(device::Backend& backend) noexcept : backend_(&backend) {}
 
+  /// The name by which it is found.
   const std::string& name() const noexcept;
   /// The hardware, in words.
   std::string description() const;
@@ -57,6 +58,7 @@ class Device {
   device::Backend* backend_;
 };
 
+/// The name of `device`.
 inline std::string to_string(Device device) { return device.name(); }
 std::ostream& operator<<(std::ostream& stream, Device device);
 

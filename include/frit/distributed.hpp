@@ -9,6 +9,7 @@
 
 namespace frit::distributed {
 
+/// The options of `data_parallel`.
 struct DataParallelOptions {
   std::optional<Group> group = {};  ///< By default that of `init`.
   /// Whether each rank keeps and updates only its own part of the optimizer's state.

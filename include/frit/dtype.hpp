@@ -55,7 +55,7 @@ class DType {
   static std::span<const DType> all() noexcept;
   /// Every quantized type. `frit/ops/quantization.hpp` describes them.
   static std::span<const DType> all_quantized() noexcept;
-  /// The one at a place in that list, for frit's own use.
+  /// These two, between a quantized type and its place in that list, are for frit's own use.
   static constexpr DType of_scheme_number(int number) noexcept {
     DType dtype = Code::quantized;
     dtype.scheme_ = static_cast<std::uint8_t>(number);
@@ -63,6 +63,7 @@ class DType {
   }
   constexpr int scheme_number() const noexcept { return scheme_; }
 
+  /// Its row of the table, and the facts that stand there.
   constexpr Code code() const noexcept { return code_; }
   constexpr const Facts& facts() const noexcept;
   constexpr std::string_view name() const noexcept { return is_quantized() ? scheme_name() : facts().name; }
@@ -72,6 +73,7 @@ class DType {
   constexpr DType accumulator() const noexcept { return facts().accumulator; }
   constexpr DType matmul_precision() const noexcept { return facts().matmul_precision; }
 
+  /// Tests of its kind.
   constexpr bool is_bool() const noexcept { return kind() == DTypeKind::boolean; }
   constexpr bool is_unsigned_int() const noexcept { return kind() == DTypeKind::unsigned_integer; }
   constexpr bool is_signed_int() const noexcept { return kind() == DTypeKind::signed_integer; }
@@ -84,6 +86,7 @@ class DType {
   /// The type of each part of a complex type; any other type is its own.
   constexpr DType real() const noexcept { return code_ == c64 ? f32 : code_ == c128 ? f64 : code_; }
 
+  /// Types are ordered as in `Code`.
   friend constexpr auto operator<=>(DType a, DType b) noexcept { return a.number() <=> b.number(); }
   friend constexpr bool operator==(DType a, DType b) noexcept { return a.number() == b.number(); }
 

@@ -44,6 +44,7 @@ struct flex32 {
 
   flex32() = default;
   constexpr flex32(float value) noexcept : value(value) {}
+  /// Its value.
   constexpr operator float() const noexcept { return value; }
 
   float value;

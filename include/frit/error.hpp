@@ -23,6 +23,7 @@ class Error : public std::runtime_error {
  public:
   Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
 
+  /// What went wrong.
   ErrorKind kind() const noexcept { return kind_; }
 
  private:

@@ -26,6 +26,7 @@ class HostBuffer {
   HostBuffer(HostBuffer&&) noexcept = default;
   HostBuffer& operator=(HostBuffer&&) noexcept = default;
 
+  /// The type of its elements, and the size of each axis.
   DType dtype() const noexcept { return dtype_; }
   const Shape& shape() const noexcept { return shape_; }
 

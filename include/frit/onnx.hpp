@@ -33,6 +33,7 @@ class Model {
   /// The outputs, in the model's order, on the device of its parameters. `inputs` are moved there.
   std::vector<Tensor> operator()(const std::map<std::string, Tensor>& inputs) const;
 
+  /// What a call must be given, and what it gives.
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
 

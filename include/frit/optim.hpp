@@ -146,6 +146,7 @@ class Optimizer {
   FRIT_FIELDS(rule_, options, sharing_, state)
 };
 
+/// The options of `SGD`.
 struct SGDOptions {
   double lr = 1e-3, momentum = 0, dampening = 0, weight_decay = 0;
   bool nesterov = false;
@@ -155,6 +156,7 @@ struct SGD : Optimizer {
   explicit SGD(const SGDOptions& settings = {}, Options options = {});
 };
 
+/// The options of `Adam`.
 struct AdamOptions {
   double lr = 1e-3, beta1 = 0.9, beta2 = 0.999, eps = 1e-8, weight_decay = 0;
   bool amsgrad = false;
@@ -164,6 +166,7 @@ struct Adam : Optimizer {
   explicit Adam(const AdamOptions& settings = {}, Options options = {});
 };
 
+/// The options of `AdamW`.
 struct AdamWOptions {
   double lr = 1e-3, beta1 = 0.9, beta2 = 0.999, eps = 1e-8, weight_decay = 0.01;
   bool amsgrad = false;
@@ -173,6 +176,7 @@ struct AdamW : Optimizer {
   explicit AdamW(const AdamWOptions& settings = {}, Options options = {});
 };
 
+/// The options of `RMSprop`.
 struct RMSpropOptions {
   double lr = 1e-2, alpha = 0.99, eps = 1e-8, weight_decay = 0, momentum = 0;
   bool centered = false;
@@ -182,6 +186,7 @@ struct RMSprop : Optimizer {
   explicit RMSprop(const RMSpropOptions& settings = {}, Options options = {});
 };
 
+/// The options of `Muon`.
 struct MuonOptions {
   double lr = 1e-3, weight_decay = 0.1, momentum = 0.95;
   bool nesterov = true;

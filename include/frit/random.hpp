@@ -16,6 +16,7 @@ Tensor key(std::uint64_t seed, std::optional<Device> device = {});
 /// A vector of `count` independent keys derived from `key`.
 Tensor split(const Tensor& key, std::int64_t count = 2);
 
+/// The dtype and device of a draw, and its key.
 struct Options {
   std::optional<DType> dtype = {};
   std::optional<Device> device = {};  ///< By default that of `key`, if there is one.

@@ -7,6 +7,7 @@
 
 namespace frit {
 
+/// The options of `scan`.
 struct ScanOptions {
   /// The number of steps. It is needed only if `xs` holds no tensor.
   std::optional<std::int64_t> length = {};

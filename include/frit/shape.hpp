@@ -36,6 +36,7 @@ namespace detail {
 std::string to_string(const Shape& shape);
 }  // namespace detail
 
+/// `to_string(shape)` gives a shape as text, such as `[2, 3]`.
 using detail::to_string;
 
 }  // namespace frit

@@ -13,6 +13,7 @@ struct Stats {
   double compile_seconds = 0;   ///< Time that callers waited for kernels to be compiled or loaded.
 };
 
+/// The counters as they are now.
 Stats stats();
 
 /// Lowers `bytes_peak` to `bytes_live`.

@@ -40,6 +40,7 @@ class Tensor {
   /// False for an empty handle.
   bool defined() const noexcept { return static_cast<bool>(value_); }
 
+  /// The type of its elements, where it lives, and the size of each axis.
   DType dtype() const;
   Device device() const;
   const Shape& shape() const;
@@ -123,6 +124,7 @@ class Operand {
     requires std::is_arithmetic_v<T> || ComplexElement<T>
   Operand(T number) noexcept : scalar_(number) {}
 
+  /// What it holds. `tensor` needs `is_tensor`, and `scalar` its opposite.
   bool is_tensor() const noexcept { return tensor_ != nullptr; }
   bool is_literal() const noexcept { return is_literal_; }
   const Tensor& tensor() const noexcept { return *tensor_; }
@@ -161,6 +163,7 @@ class Index {
   Index(NewAxis tag) noexcept : choice_(tag) {}
   Index(Tensor tensor) noexcept : choice_(std::move(tensor)) {}
 
+  /// What it holds.
   const Choice& choice() const noexcept { return choice_; }
 
  private:
@@ -176,6 +179,7 @@ class Selection : public Tensor {
   void operator=(const Operand& value) &&;
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): `whole_` is not owned.
   void operator=(const Selection& value) && { std::move(*this) = Operand(value); }
+  /// Updates the selected part with arithmetic.
   void operator+=(const Operand& value) &&;
   void operator-=(const Operand& value) &&;
   void operator*=(const Operand& value) &&;
@@ -199,6 +203,7 @@ class Axes {
   Axes(std::span<const int> axes) : all_(false), list_(axes) {}
   Axes(const std::vector<int>& axes) : all_(false), list_(axes) {}
 
+  /// Whether it stands for all axes, and otherwise those that it names.
   bool all() const noexcept { return all_; }
   std::span<const int> list() const noexcept { return {list_.data(), list_.size()}; }
 

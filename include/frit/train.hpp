@@ -21,6 +21,7 @@ class EventLog {
  public:
   explicit EventLog(const std::string& folder);
 
+  /// Adds the numbers of one step, by name.
   void write(std::int64_t step, const Metrics& metrics);
 
  private:
@@ -29,7 +30,7 @@ class EventLog {
 };
 
 /// Averages metrics over an epoch. It reads them a few times a second, for a progress bar on standard error
-/// and a log.
+/// and a log. It is for frit's own use.
 class Monitor {
  public:
   /// An empty `log_folder` keeps no log. Of a `group`, only rank 0 shows and logs.
@@ -46,6 +47,7 @@ class Monitor {
   std::shared_ptr<Totals> totals_;
 };
 
+/// The options of `fit`.
 struct FitOptions {
   /// It runs until the loader has finished this many, so a run that was restored goes on where it was.
   std::int64_t epochs = 1;

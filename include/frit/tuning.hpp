@@ -23,6 +23,7 @@ struct TunedKernel {
   bool near_peak = false;  ///< Whether the search ended because the device can do little better.
 };
 
+/// The options of `tune`.
 struct TuneOptions {
   double seconds = 30;  ///< The budget. The search starts no new measurement after it.
   /// The file to which the results are added. By default it is one in `cache_dir()`, which every process
@@ -31,6 +32,7 @@ struct TuneOptions {
   std::function<void(const TunedKernel&)> on_result = {};  ///< Called as each search ends.
 };
 
+/// What one call of `tune` did.
 struct TuneReport {
   std::vector<TunedKernel> kernels;  ///< The costliest first.
   int skipped = 0;                   ///< Size classes that the budget did not reach.

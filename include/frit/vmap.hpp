@@ -14,6 +14,7 @@ FlatOutputs vmap_leaves(std::span<const Tensor> inputs, std::span<const std::opt
 Tensor place_mapped_axis(const Tensor& x, int axis);
 }  // namespace detail
 
+/// The options of `vmap`.
 struct VmapOptions {
   /// For each argument, the axis of its tensors to map over, or none to pass it whole. By default, every
   /// first axis.

@@ -46,7 +46,7 @@ class Group {
  public:
   /// The group of this process alone.
   Group();
-  /// For frit's own use.
+  /// These two are for frit's own use.
   explicit Group(detail::Channel& channel) noexcept : channel_(&channel) {}
   detail::Channel& channel() const noexcept { return *channel_; }
 
@@ -124,6 +124,7 @@ class Group {
   detail::Channel* channel_;
 };
 
+/// How `init` joins the other processes.
 struct InitOptions {
   /// How long a rank waits for the others before it gives up. It is 600 until a call changes it.
   std::optional<double> timeout_seconds = {};

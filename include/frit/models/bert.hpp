@@ -85,6 +85,7 @@ struct Bert {
   /// Loads a folder or a Hugging Face name. A task's head is left aside.
   static Bert load(const std::string& model, const LoadOptions& options = {});
 
+  /// How many tokens it knows.
   std::int64_t vocabulary_size() const { return embeddings.word_embeddings.weight.shape(0); }
   /// The most positions that it takes.
   std::int64_t context_length() const { return embeddings.position_embeddings.weight.shape(0); }

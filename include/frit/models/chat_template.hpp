@@ -36,6 +36,7 @@ class ChatTemplate {
   /// That of a folder, a GGUF file or a Hugging Face name, without the weights. Throws if it has none.
   static ChatTemplate load(const std::string& model, const hub::Options& options = {});
 
+  /// The text of the template.
   const std::string& source() const noexcept { return source_; }
 
   /// The text that `transformers` gives. It holds its own special tokens, so encode it without adding any.

@@ -79,6 +79,7 @@ struct Gpt2 {
   /// Loads a folder or a Hugging Face name.
   static Gpt2 load(const std::string& model, const LoadOptions& options = {});
 
+  /// How many tokens it knows.
   std::int64_t vocabulary_size() const { return wte.weight.shape(0); }
   /// The most positions that it takes.
   std::int64_t context_length() const { return wpe.weight.shape(0); }

@@ -34,6 +34,7 @@ class ImageClassifier {
   ImageClassifier(Network network, ImageProcessor processor, std::vector<std::string> labels,
                   bool multi_label = false, Device device = {});
 
+  /// What prepares its images, the name of each class, and where its network runs.
   const ImageProcessor& processor() const noexcept { return processor_; }
   const std::vector<std::string>& labels() const noexcept { return labels_; }
   Device device() const noexcept { return device_; }

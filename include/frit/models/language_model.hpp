@@ -46,6 +46,7 @@ class LanguageModel {
         tokenizer_(std::move(tokenizer)),
         end_tokens_(std::move(end_tokens)) {}
 
+  /// Its tokenizer, and the tokens that end a text.
   const Tokenizer& tokenizer() const noexcept { return tokenizer_; }
   const std::vector<Token>& end_tokens() const noexcept { return end_tokens_; }
   /// The one that it was loaded with, if any.

@@ -70,6 +70,7 @@ struct Llama {
   /// Loads a folder, a GGUF file or a Hugging Face name.
   static Llama load(const std::string& model, const LoadOptions& options = {});
 
+  /// How many tokens it knows.
   std::int64_t vocabulary_size() const { return embed_tokens.weight.shape(0); }
   /// The most positions that it takes.
   std::int64_t context_length() const { return config.context_length; }

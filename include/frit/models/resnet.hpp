@@ -22,6 +22,7 @@ struct ResNet {
     nn::BatchNorm normalization;
     FRIT_FIELDS(convolution, normalization)
 
+    /// The convolution, and then the norm.
     Tensor operator()(const Tensor& x) const { return normalization(convolution(x)); }
   };
 

@@ -41,6 +41,7 @@ class SentenceEncoder {
   /// Joins a network that you have built or changed to a tokenizer.
   SentenceEncoder(Bert network, Tokenizer tokenizer, SentencePipeline pipeline = {});
 
+  /// The parts that it is made of.
   const Bert& network() const noexcept;
   const Tokenizer& tokenizer() const noexcept;
   /// Its `max_length` is always set.

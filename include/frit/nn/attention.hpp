@@ -13,6 +13,7 @@
 /// Attention layers. Sequences are [batch, length, features].
 namespace frit::nn {
 
+/// How `rotary` turns pairs of features.
 struct RotaryOptions {
   double base = 10000;  ///< Pair i turns by `position / base^(2 i / width)`.
   /// Whether a pair is two neighbours. Otherwise feature i goes with feature `i + width / 2`.
@@ -58,6 +59,7 @@ struct MultiheadAttention {
   FRIT_FIELDS(in_proj_weight, in_proj_bias, out_proj, num_heads)
 };
 
+/// The options of `GroupedQueryAttention`.
 struct GroupedQueryOptions {
   std::optional<std::int64_t> head_width = {};  ///< By default `width / heads`.
   bool bias = false;
@@ -70,6 +72,7 @@ struct GroupedQueryAttention {
   GroupedQueryAttention(std::int64_t width, std::int64_t heads, std::int64_t key_value_heads,
                         const GroupedQueryOptions& options = {});
 
+  /// Self-attention over `x`.
   Tensor operator()(const Tensor& x, const AttentionContext& context = {}) const;
 
   Linear q_proj, k_proj, v_proj, o_proj;
@@ -81,6 +84,7 @@ struct GroupedQueryAttention {
 /// The function that `name` stands for, applied to `x`: `relu`, `gelu`, `gelu_tanh` or `silu`.
 Tensor activate(const Tensor& x, std::string_view name);
 
+/// The options of `TransformerBlock`.
 struct TransformerBlockOptions {
   double dropout = 0.1;             ///< After the activation, and on what each half adds.
   std::string activation = "relu";  ///< As for `activate`.
@@ -96,6 +100,7 @@ struct TransformerBlock {
   TransformerBlock(std::int64_t width, std::int64_t heads, std::int64_t hidden_width,
                    const TransformerBlockOptions& options = {});
 
+  /// Both halves applied to `x`.
   Tensor operator()(const Tensor& x, const AttentionContext& context = {}) const;
 
   MultiheadAttention self_attn;

@@ -24,6 +24,7 @@ struct PerAxis {
   FRIT_FIELDS(numbers)
 };
 
+/// The options of a convolution.
 struct ConvolutionOptions {
   PerAxis stride = 1;
   PerAxis padding = 0;   ///< Zeros before and after each axis.
@@ -44,6 +45,7 @@ Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
 Tensor conv3d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
               const ConvolutionOptions& options = {});
 
+/// The options of a transposed convolution.
 struct TransposedConvolutionOptions {
   PerAxis stride = 1;
   PerAxis padding = 0;         ///< Positions cut from each end of the result.
@@ -61,6 +63,7 @@ Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const Tensor& bia
 Tensor conv_transpose3d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
                         const TransposedConvolutionOptions& options = {});
 
+/// The options of max pooling.
 struct MaxPoolOptions {
   PerAxis stride = {};  ///< By default, the window's size.
   PerAxis padding = 0;  ///< At most half of the window's size.
@@ -74,6 +77,7 @@ Tensor max_pool1d(const Tensor& x, const PerAxis& size, const MaxPoolOptions& op
 Tensor max_pool2d(const Tensor& x, const PerAxis& size, const MaxPoolOptions& options = {});
 Tensor max_pool3d(const Tensor& x, const PerAxis& size, const MaxPoolOptions& options = {});
 
+/// The options of average pooling.
 struct AveragePoolOptions {
   PerAxis stride = {};            ///< By default, the window's size.
   PerAxis padding = 0;            ///< At most half of the window's size.
@@ -93,6 +97,7 @@ Tensor adaptive_avg_pool1d(const Tensor& x, const PerAxis& size);
 Tensor adaptive_avg_pool2d(const Tensor& x, const PerAxis& size);
 Tensor adaptive_avg_pool3d(const Tensor& x, const PerAxis& size);
 
+/// The options of `interpolate`.
 struct InterpolateOptions {
   PerAxis size = {};                      ///< The result's spatial axes.
   std::vector<double> scale_factor = {};  ///< In place of `size`: a factor for each axis, or one for all.

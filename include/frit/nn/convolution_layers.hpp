@@ -15,6 +15,7 @@ struct Conv {
   Conv(std::int64_t in_channels, std::int64_t out_channels, const PerAxis& kernel_size,
        ConvolutionOptions settings = {}, const LinearOptions& parameters = {});
 
+  /// Convolves `x`, which is [batch, channels, spatial axes...].
   Tensor operator()(const Tensor& x) const;
 
   Parameter weight;  ///< [out, in / groups, taps...].
@@ -30,6 +31,7 @@ struct ConvTranspose {
   ConvTranspose(std::int64_t in_channels, std::int64_t out_channels, const PerAxis& kernel_size,
                 TransposedConvolutionOptions settings = {}, const LinearOptions& parameters = {});
 
+  /// Spreads `x`, which is [batch, channels, spatial axes...], through the filters.
   Tensor operator()(const Tensor& x) const;
 
   Parameter weight;  ///< [in, out / groups, taps...].
@@ -38,6 +40,7 @@ struct ConvTranspose {
   FRIT_FIELDS(weight, bias, options)
 };
 
+/// The layers for one, two and three spatial axes.
 using Conv1d = Conv<1>;
 using Conv2d = Conv<2>;
 using Conv3d = Conv<3>;

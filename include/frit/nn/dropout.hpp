@@ -14,6 +14,7 @@ struct Dropout {
   Dropout() = default;
   explicit Dropout(double probability);
 
+  /// `x`, in training with elements dropped.
   Tensor operator()(const Tensor& x) const;
 
   double p = 0.5;

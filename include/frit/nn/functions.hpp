@@ -33,6 +33,7 @@ Tensor layer_norm(const Tensor& x, const Tensor& weight = {}, const Tensor& bias
 /// `x` divided by its root mean square over the same axes, times `weight`.
 Tensor rms_norm(const Tensor& x, const Tensor& weight = {}, double eps = 1e-5);
 
+/// The options of `attention`.
 struct AttentionOptions {
   /// Broadcasts to [batch, heads, queries, keys]. Bool, where true attends, or floats to add to the scores.
   Tensor mask = {};

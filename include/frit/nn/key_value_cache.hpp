@@ -19,6 +19,7 @@ class KeyValueCache {
   /// an integer for each sequence of a batch: that many of its first positions are filler that nothing sees.
   explicit KeyValueCache(std::int64_t capacity, Tensor padding = {});
 
+  /// How many positions it has room for.
   std::int64_t capacity() const noexcept { return capacity_; }
   /// How many positions it holds.
   std::int64_t length() const noexcept { return length_; }

@@ -10,6 +10,7 @@
 /// float type, with PyTorch's names, layouts and first values.
 namespace frit::nn {
 
+/// Whether a layer has a bias.
 struct LinearOptions {
   bool bias = true;
 };
@@ -19,6 +20,7 @@ struct Linear {
   Linear() = default;
   Linear(std::int64_t in_features, std::int64_t out_features, const LinearOptions& options = {});
 
+  /// Maps the last axis of `x` from `in_features` to `out_features`.
   Tensor operator()(const Tensor& x) const;
 
   Parameter weight;  ///< [out, in].
@@ -40,6 +42,7 @@ struct Embedding {
   FRIT_FIELDS(weight)
 };
 
+/// The options of `LoRA`.
 struct LoRAOptions {
   std::optional<double> alpha = {};  ///< The update is scaled by `alpha / rank`; by default by 1.
   double dropout = 0;                ///< Applied to the update's input.
@@ -52,6 +55,7 @@ struct LoRA {
   /// else the default float.
   LoRA(Linear base, std::int64_t rank, const LoRAOptions& options = {});
 
+  /// The base layer's result plus the update's.
   Tensor operator()(const Tensor& x) const;
   /// One trainable layer that gives what this one does in `Mode::eval`. It is never quantized.
   Linear merged() const;

@@ -24,6 +24,7 @@ Tensor l1_loss(const Tensor& input, const Tensor& target, Reduction reduction = 
 Tensor huber_loss(const Tensor& input, const Tensor& target, Reduction reduction = Reduction::mean,
                   double delta = 1);
 
+/// The options of `binary_cross_entropy_with_logits`.
 struct BinaryCrossEntropyOptions {
   Tensor weight = {};      ///< Multiplies each loss. It broadcasts.
   Tensor pos_weight = {};  ///< Multiplies the term of the positive class. It broadcasts.
@@ -34,6 +35,7 @@ struct BinaryCrossEntropyOptions {
 Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target,
                                         const BinaryCrossEntropyOptions& options = {});
 
+/// The options of `nll_loss` and `cross_entropy`.
 struct ClassLossOptions {
   /// A weight for each class. The mean then divides by the sum of the labels' weights.
   Tensor weight = {};

@@ -24,6 +24,7 @@ BatchNormResult batch_norm(const Tensor& x, const Tensor& running_mean, const Te
 Tensor group_norm(const Tensor& x, std::int64_t groups, const Tensor& weight = {}, const Tensor& bias = {},
                   double eps = 1e-5);
 
+/// The options of `BatchNorm`.
 struct BatchNormOptions {
   double eps = 1e-5;
   double momentum = 0.1;
@@ -47,6 +48,7 @@ struct BatchNorm {
   FRIT_FIELDS(weight, bias, running_mean, running_var, num_batches_tracked, eps, momentum, mode)
 };
 
+/// The options of `GroupNorm` and `LayerNorm`.
 struct NormOptions {
   double eps = 1e-5;
   bool affine = true;  ///< Whether it has parameters.
@@ -58,6 +60,7 @@ struct GroupNorm {
   GroupNorm() = default;
   GroupNorm(std::int64_t groups, std::int64_t channels, const NormOptions& options = {});
 
+  /// Normalises `x`, which is [batch, channels, ...].
   Tensor operator()(const Tensor& x) const;
 
   Parameter weight, bias;
@@ -71,6 +74,7 @@ struct LayerNorm {
   LayerNorm() = default;
   explicit LayerNorm(std::int64_t width, const NormOptions& options = {});
 
+  /// Normalises the last axis of `x`.
   Tensor operator()(const Tensor& x) const;
 
   Parameter weight, bias;
@@ -78,6 +82,7 @@ struct LayerNorm {
   FRIT_FIELDS(weight, bias, eps)
 };
 
+/// The options of `RMSNorm`.
 struct RMSNormOptions {
   double eps = 1e-5;
   bool affine = true;  ///< Whether it has a weight.
@@ -88,6 +93,7 @@ struct RMSNorm {
   RMSNorm() = default;
   explicit RMSNorm(std::int64_t width, const RMSNormOptions& options = {});
 
+  /// Normalises the last axis of `x`.
   Tensor operator()(const Tensor& x) const;
 
   Parameter weight;

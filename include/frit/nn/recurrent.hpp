@@ -13,6 +13,7 @@
 /// grow with the length of the sequence.
 namespace frit::nn {
 
+/// The options of `LSTM` and `GRU`.
 struct RecurrentOptions {
   std::int64_t num_layers = 1;
   bool bias = true;

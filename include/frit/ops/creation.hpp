@@ -97,6 +97,7 @@ Tensor arange(const Scalar& stop, std::optional<DType> dtype = {}, std::optional
 Tensor arange(const Scalar& start, const Scalar& stop, const Scalar& step = 1,
               std::optional<DType> dtype = {}, std::optional<Device> device = {});
 
+/// The options of `linspace`.
 struct LinspaceOptions {
   bool endpoint = true;  ///< Whether `stop` is the last value.
   std::optional<DType> dtype = {};
@@ -107,6 +108,7 @@ struct LinspaceOptions {
 Tensor linspace(const Scalar& start, const Scalar& stop, std::int64_t count,
                 const LinspaceOptions& options = {});
 
+/// The options of `eye`.
 struct EyeOptions {
   std::optional<std::int64_t> columns = {};  ///< By default, as many as rows.
   std::int64_t k = 0;                        ///< The diagonal; positive is above the main one.

@@ -34,6 +34,7 @@ Tensor count_nonzero(const Tensor& x, const Axes& axis = {}, bool keepdims = fal
 Tensor argmax(const Tensor& x, std::optional<int> axis = {}, bool keepdims = false);
 Tensor argmin(const Tensor& x, std::optional<int> axis = {}, bool keepdims = false);
 
+/// The options of `cumulative_sum` and `cumulative_prod`.
 struct CumulativeOptions {
   std::optional<DType> dtype = {};  ///< As for `sum`.
   bool include_initial = false;     ///< Whether the result starts with the sum or product of nothing.
@@ -43,6 +44,7 @@ struct CumulativeOptions {
 Tensor cumulative_sum(const Tensor& x, std::optional<int> axis = {}, const CumulativeOptions& options = {});
 Tensor cumulative_prod(const Tensor& x, std::optional<int> axis = {}, const CumulativeOptions& options = {});
 
+/// The options of `diff`.
 struct DiffOptions {
   int axis = -1;
   int n = 1;            ///< How many times to take differences.

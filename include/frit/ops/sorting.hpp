@@ -44,12 +44,14 @@ struct Unique {
   FRIT_FIELDS(values, indices, inverse_indices, counts)
 };
 
+/// What `unique_counts` gives.
 struct UniqueCounts {
   Tensor values;
   Tensor counts;
   FRIT_FIELDS(values, counts)
 };
 
+/// What `unique_inverse` gives.
 struct UniqueInverse {
   Tensor values;
   Tensor inverse_indices;
