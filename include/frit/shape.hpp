@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <iosfwd>
 #include <string>
 
 #include "frit/detail/small_vector.hpp"
@@ -34,9 +35,10 @@ inline Strides row_major_strides(const Shape& shape) {
 namespace detail {
 /// A shape as text, such as `[2, 3]`.
 std::string to_string(const Shape& shape);
+std::ostream& operator<<(std::ostream& stream, const Shape& shape);
 }  // namespace detail
 
-/// `to_string(shape)` gives a shape as text, such as `[2, 3]`.
+/// `to_string(shape)` gives a shape as text, such as `[2, 3]`. So does `<<`.
 using detail::to_string;
 
 }  // namespace frit

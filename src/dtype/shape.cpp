@@ -1,5 +1,7 @@
 #include "frit/shape.hpp"
 
+#include <ostream>
+
 namespace frit::detail {
 
 std::string to_string(const Shape& shape) {
@@ -10,5 +12,7 @@ std::string to_string(const Shape& shape) {
   }
   return text + "]";
 }
+
+std::ostream& operator<<(std::ostream& stream, const Shape& shape) { return stream << to_string(shape); }
 
 }  // namespace frit::detail
