@@ -4,14 +4,10 @@
 
 #include "frit/detail/message.hpp"
 #include "lower/custom/custom.hpp"
+#include "lower/key_bytes.hpp"
 
 namespace frit::lower {
 namespace {
-
-template <class... Fields>
-void put(std::string& bytes, const Fields&... fields) {
-  (bytes.append(reinterpret_cast<const char*>(&fields), sizeof(fields)), ...);
-}
 
 template <class T, std::size_t Inline>
 void put_list(std::string& bytes, const detail::SmallVector<T, Inline>& list) {

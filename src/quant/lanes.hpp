@@ -21,7 +21,6 @@ inline Lanes greater(Lanes a, Lanes b) { return a > b ? a : b; }
 inline Lanes splat(float x) { return Lanes{x, x, x, x}; }
 inline Lanes clamped(Lanes x, float low, float high) { return lesser(greater(x, splat(low)), splat(high)); }
 inline IntLanes truncated(Lanes x) { return __builtin_convertvector(x, IntLanes); }
-inline Lanes to_floats(IntLanes x) { return __builtin_convertvector(x, Lanes); }
 inline float total(Lanes x) { return (x[0] + x[1]) + (x[2] + x[3]); }
 
 /// The nearest whole number from `low` to `high`, which are small, with ties to even.

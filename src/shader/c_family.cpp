@@ -24,12 +24,6 @@ std::vector<Id> parameter_instructions(const kernel::Kernel& kernel) {
   return ids;
 }
 
-std::string join(std::span<const std::string> items) {
-  std::string result;
-  for (const std::string& item : items) result += result.empty() ? item : ", " + item;
-  return result;
-}
-
 std::string_view AddressSpaces::of(const Printer& printer, Id pointer) const {
   const Instruction& it = printer.instruction(pointer);
   switch (it.opcode) {
@@ -40,6 +34,25 @@ std::string_view AddressSpaces::of(const Printer& printer, Id pointer) const {
     case Opcode::table: return table;
     default: return of(printer, it.operands[it.opcode == Opcode::select ? 1 : 0]);
   }
+}
+
+std::string access_address(const Printer& printer, const Instruction& access) {
+  return text(printer.scalar(access.operands[0]), " + ", printer.scalar(access.operands[1]));
+}
+
+std::string table_initializer(const Printer& printer, const Instruction& table) {
+  Lanes elements;
+  for (const std::int64_t bits : printer.kernel().lists[table.immediate]) {
+    elements.push_back(printer.constant(table.type.element, bits));
+  }
+  return text('{', join(elements), '}');
+}
+
+void print_atomic_call(Printer& printer, Id id, std::string_view function) {
+  const Instruction& it = printer.instruction(id);
+  const std::string call =
+      text(function, '(', access_address(printer, it), ", ", printer.scalar(it.operands[2]), ')');
+  printer.bind(id, {printer.define(it.type.element, call)});
 }
 
 void declare_arrays(Printer& printer, const AddressSpaces& spaces) {
@@ -53,11 +66,7 @@ void declare_arrays(Printer& printer, const AddressSpaces& spaces) {
       printer.line(text(head, '[', it.immediate, "] __attribute__((aligned(", kernel::widest_access, ")));"));
       continue;
     }
-    Lanes elements;
-    for (const std::int64_t bits : printer.kernel().lists[it.immediate]) {
-      elements.push_back(printer.constant(it.type.element, bits));
-    }
-    printer.line(text(head, "[] = {", join(elements), "};"));
+    printer.line(text(head, "[] = ", table_initializer(printer, it), ';'));
   }
 }
 
@@ -97,9 +106,8 @@ bool print_packed_access(Printer& printer, Id id, const AddressSpaces& spaces) {
   const std::string pack = text("Pack<", printer.type(word), ", ", count, '>');
   Lanes words = is_load ? Lanes() : printer.regroup(printer.lanes(it.operands[2]), dtype, word);
   for (int i = 0; i < bytes / pack_bytes; ++i) {
-    const std::string place =
-        text("((", spaces.of(printer, it.operands[0]), pack, "*)(", printer.scalar(it.operands[0]), " + ",
-             printer.scalar(it.operands[1]), "))[", i, ']');
+    const std::string place = text("((", spaces.of(printer, it.operands[0]), pack, "*)(",
+                                   access_address(printer, it), "))[", i, ']');
     if (!is_load) {
       printer.line(text(place, " = ", pack, "{{", join(std::span(words).subspan(i * count, count)), "}};"));
       continue;

@@ -24,21 +24,11 @@ inline constexpr auto c_types = std::to_array<TypeName>({
     {float64, "f64", "$0"},
 });
 
-inline bool is_f16(DType dtype) { return dtype == float16; }
-inline bool is_f32(DType dtype) { return dtype == float32; }
-inline bool is_f64(DType dtype) { return dtype == float64; }
-
-/// What a kernel's function is called. Its bare name could be one of the language's own.
-inline std::string function_name(std::string_view name) { return "frit_" + std::string(name); }
-
 /// As "buffer0" or "size3".
 std::string parameter_name(const kernel::Parameter& parameter);
 
 /// The instruction that names each of a kernel's parameters.
 std::vector<kernel::Id> parameter_instructions(const kernel::Kernel& kernel);
-
-/// `items` with commas between them.
-std::string join(std::span<const std::string> items);
 
 /// What stands before a type to say which memory it lies in, each with a space after it.
 struct AddressSpaces {
@@ -50,6 +40,21 @@ struct AddressSpaces {
   /// That of a pointer. One that is chosen at run time must stay in one kind of memory.
   std::string_view of(const Printer& printer, kernel::Id pointer) const;
 };
+
+/// Whether a buffer parameter may be a restricted pointer. Accesses through one may be moved across a
+/// barrier, so only what holds still is one.
+inline bool can_restrict(const Printer& printer, kernel::Id parameter) {
+  return !printer.is_written(parameter);
+}
+
+/// The pointer to the first element of a load, a store or an atomic, as a sum without parentheses.
+std::string access_address(const Printer& printer, const kernel::Instruction& access);
+
+/// The elements of a `table`, in braces.
+std::string table_initializer(const Printer& printer, const kernel::Instruction& table);
+
+/// Prints an `atomic` as a call of `function` with its address and its value.
+void print_atomic_call(Printer& printer, kernel::Id id, std::string_view function);
 
 /// Declares and binds all `shared` arrays, private arrays and tables, for a language that wants them in a
 /// kernel's outermost block.

@@ -82,10 +82,17 @@ std::string replace_marks(std::string_view pattern, const auto& replacement) {
   return result;
 }
 
-}  // namespace
-
+/// `pattern` with $0, $1... replaced by `arguments`.
 std::string substitute(std::string_view pattern, std::span<const std::string> arguments) {
   return replace_marks(pattern, [&](char mark) { return arguments[mark - '0']; });
+}
+
+}  // namespace
+
+std::string join(std::span<const std::string> items) {
+  std::string result;
+  for (const std::string& item : items) result += result.empty() ? item : ", " + item;
+  return result;
 }
 
 std::string print(const Dialect& dialect, std::span<const kernel::Kernel> kernels) {

@@ -19,6 +19,11 @@ using Lanes = std::vector<std::string>;
 /// The dtypes that a `Spelling` is for.
 using DTypeFilter = bool (*)(DType);
 
+inline bool is_bool(DType dtype) { return dtype.is_bool(); }
+inline bool is_f16(DType dtype) { return dtype == float16; }
+inline bool is_f32(DType dtype) { return dtype == float32; }
+inline bool is_f64(DType dtype) { return dtype == float64; }
+
 /// How one lane of an opcode is written. In `pattern`, $0 to $2 are the operands, $I is the immediate, $T is
 /// the result's type, $U is the unsigned type that it wraps in, and $M is its width in bits less one.
 struct Spelling {
@@ -61,8 +66,11 @@ struct Dialect {
 /// `kernels` as one file. A kernel's symbol is its name, with a number after it if there are several.
 std::string print(const Dialect& dialect, std::span<const kernel::Kernel> kernels);
 
-/// `pattern` with $0, $1... replaced by `arguments`.
-std::string substitute(std::string_view pattern, std::span<const std::string> arguments);
+/// What a kernel's function is called. Its bare name could be one of the language's own.
+inline std::string function_name(std::string_view name) { return "frit_" + std::string(name); }
+
+/// `items` with commas between them.
+std::string join(std::span<const std::string> items);
 
 /// One kernel that is being printed, as a dialect's hooks see it.
 class Printer {

@@ -66,6 +66,9 @@ constexpr auto spellings = std::to_array<Spelling>({
     {Opcode::bitcast, "$T(__double_as_longlong($0))", nullptr, is_f64},
 });
 
+// In the order of `kernel::Atomic`.
+constexpr std::array atomics = {"Add", "Min", "Max", "And", "Or", "Xor", "Exch"};
+
 std::string prelude(std::span<const kernel::Kernel> kernels) {
   return text("// Compile with --fmad=false.\n", cuda_declarations(), conversions,
               cuda_matrix_prelude(kernels));
@@ -77,8 +80,7 @@ void open(Printer& printer, std::string_view symbol) {
   for (const Id id : parameter_instructions(kernel)) {
     const Instruction& it = printer.instruction(id);
     const std::string name = parameter_name(kernel.parameters[it.immediate]);
-    // Accesses through a restricted pointer may be moved across a barrier, so only what holds still is one.
-    const char* pointer = printer.is_written(id) ? "* " : "* __restrict__ ";
+    const char* pointer = can_restrict(printer, id) ? "* __restrict__ " : "* ";
     parameters.push_back(text(printer.type(it.type.element), it.type.pointer ? pointer : " ", name));
     printer.bind(id, {name});
   }
@@ -99,15 +101,6 @@ void print_paired_conversion(Printer& printer, Id id) {
   printer.bind(id, printer.regroup(pairs, uint32, uint16));
 }
 
-void print_atomic(Printer& printer, Id id) {
-  // In the order of `kernel::Atomic`.
-  constexpr std::array names = {"Add", "Min", "Max", "And", "Or", "Xor", "Exch"};
-  const Instruction& it = printer.instruction(id);
-  const auto at = [&](std::size_t position) { return printer.scalar(it.operands[position]); };
-  printer.bind(id, {printer.define(it.type.element, text("atomic", names[it.immediate], '(', at(0), " + ",
-                                                         at(1), ", ", at(2), ')'))});
-}
-
 // The array or table that an instruction makes, or nothing.
 std::string print_array(Printer& printer, Id id) {
   const Instruction& it = printer.instruction(id);
@@ -123,11 +116,8 @@ std::string print_array(Printer& printer, Id id) {
       return name;
     }
     case Opcode::table: {
-      Lanes elements;
-      for (const std::int64_t bits : printer.kernel().lists[it.immediate])
-        elements.push_back(printer.constant(dtype, bits));
       const std::string name = printer.new_name();
-      printer.line(text("static const ", type, ' ', name, "[] = {", join(elements), "};"));
+      printer.line(text("static const ", type, ' ', name, "[] = ", table_initializer(printer, it), ';'));
       return printer.define_pointer(dtype, text('(', type, "*)", name));
     }
     default: return {};
@@ -144,7 +134,7 @@ bool print_instruction(Printer& printer, Id id) {
   if (print_packed_access(printer, id, {})) return true;
   const bool narrows = it.opcode == Opcode::convert && (is_f16(it.type.element) || is_bf16(it.type.element));
   if (it.opcode == Opcode::atomic) {
-    print_atomic(printer, id);
+    print_atomic_call(printer, id, text("atomic", atomics[it.immediate]));
   } else if (narrows && it.type.lanes % 2 == 0) {
     print_paired_conversion(printer, id);
   } else {

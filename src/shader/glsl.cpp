@@ -11,7 +11,7 @@
 #include "kernel/emulation.hpp"
 #include "kernel/exact_division.hpp"
 #include "kernel/relaxed.hpp"
-#include "shader/c_family.hpp"
+#include "shader/c_like.hpp"
 
 namespace frit::shader {
 namespace {
@@ -72,7 +72,6 @@ constexpr auto narrow_types = [] {
   return types;
 }();
 
-bool is_bool(DType dtype) { return dtype.is_bool(); }
 bool is_signed(DType dtype) { return dtype.is_signed_int(); }
 bool is_word(DType dtype) { return dtype.is_int() && dtype.size_in_bytes() >= 4; }
 bool is_i32(DType dtype) { return dtype == int32; }

@@ -83,12 +83,11 @@ bool print_instruction(Printer& printer, Id id) {
   if (it.opcode != Opcode::atomic) {
     return print_packed_access(printer, id, spaces) || print_derived_pointer(printer, id, spaces);
   }
-  const auto operand = [&](int position) { return printer.scalar(it.operands[position]); };
   const std::string object = text('(', spaces.of(printer, it.operands[0]), "atomic<",
-                                  printer.type(it.type.element), ">*)(", operand(0), " + ", operand(1), ')');
+                                  printer.type(it.type.element), ">*)(", access_address(printer, it), ')');
   printer.bind(
       id, {printer.define(it.type.element, text("atomic_", atomics[it.immediate], "_explicit(", object, ", ",
-                                                operand(2), ", memory_order_relaxed)"))});
+                                                printer.scalar(it.operands[2]), ", memory_order_relaxed)"))});
   return true;
 }
 

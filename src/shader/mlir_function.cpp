@@ -1,10 +1,8 @@
 #include "shader/mlir_function.hpp"
 
-#include <algorithm>
-#include <charconv>
 #include <numeric>
 
-#include "frit/detail/message.hpp"
+#include "shader/mlir_spelling.hpp"
 
 namespace frit::shader {
 namespace {
@@ -19,94 +17,6 @@ using Parts = std::initializer_list<std::string_view>;
 constexpr Type index_type{int64};
 constexpr int array_alignment = 64;
 
-/// The operations that MLIR spells `NAME operands : type`, by the kind of their operands.
-struct Spelling {
-  Opcode opcode;
-  std::string_view floating, signed_integer, unsigned_integer;
-};
-constexpr auto spellings = std::to_array<Spelling>({
-    {Opcode::add, "arith.addf", "arith.addi", "arith.addi"},
-    {Opcode::subtract, "arith.subf", "arith.subi", "arith.subi"},
-    {Opcode::multiply, "arith.mulf", "arith.muli", "arith.muli"},
-    {Opcode::divide, "arith.divf", "arith.divsi", "arith.divui"},
-    {Opcode::remainder, "", "arith.remsi", "arith.remui"},
-    {Opcode::fma, "math.fma"},
-    {Opcode::negate, "arith.negf"},
-    {Opcode::abs, "math.absf"},
-    {Opcode::sqrt, "math.sqrt"},
-    {Opcode::floor, "math.floor"},
-    {Opcode::ceil, "math.ceil"},
-    {Opcode::trunc, "math.trunc"},
-    {Opcode::round, "math.roundeven"},
-    {Opcode::bit_and, "", "arith.andi", "arith.andi"},
-    {Opcode::bit_or, "", "arith.ori", "arith.ori"},
-    {Opcode::bit_xor, "", "arith.xori", "arith.xori"},
-    {Opcode::shift_left, "", "arith.shli", "arith.shli"},
-    {Opcode::shift_right, "", "arith.shrsi", "arith.shrui"},
-    {Opcode::equal, "arith.cmpf oeq,", "arith.cmpi eq,", "arith.cmpi eq,"},
-    {Opcode::not_equal, "arith.cmpf une,", "arith.cmpi ne,", "arith.cmpi ne,"},
-    {Opcode::less, "arith.cmpf olt,", "arith.cmpi slt,", "arith.cmpi ult,"},
-    {Opcode::less_equal, "arith.cmpf ole,", "arith.cmpi sle,", "arith.cmpi ule,"},
-});
-
-std::string_view spelling(Opcode opcode, DType dtype) {
-  const auto* row = std::ranges::find(spellings, opcode, &Spelling::opcode);
-  if (row == spellings.end())
-    detail::fail(ErrorKind::internal, "mlir: cannot print `", facts(opcode).name, '`');
-  return dtype.is_float()        ? row->floating
-         : dtype.is_signed_int() ? row->signed_integer
-                                 : row->unsigned_integer;
-}
-
-std::string_view atomic_name(const Instruction& atomic) {
-  // In the order of `kernel::Atomic`.
-  constexpr std::array for_signed = {"add", "min", "max", "_and", "_or", "_xor", "xchg"};
-  constexpr std::array for_unsigned = {"add", "umin", "umax", "_and", "_or", "_xor", "xchg"};
-  return (atomic.type.element.is_signed_int() ? for_signed : for_unsigned)[atomic.immediate];
-}
-
-int width(DType dtype) { return dtype.is_bool() ? 1 : dtype.size_in_bits(); }
-
-/// The operation that converts by value, or nothing if the bits stay as they are.
-std::string_view conversion(DType from, DType to) {
-  if (from.is_float() != to.is_float()) {
-    if (to.is_float()) return from.is_signed_int() ? "arith.sitofp" : "arith.uitofp";
-    return to.is_signed_int() ? "arith.fptosi" : "arith.fptoui";
-  }
-  if (width(to) == width(from)) return {};
-  if (width(to) < width(from)) return to.is_float() ? "arith.truncf" : "arith.trunci";
-  return to.is_float() ? "arith.extf" : from.is_signed_int() ? "arith.extsi" : "arith.extui";
-}
-
-std::string join(Parts parts) {
-  std::string result;
-  for (const std::string_view part : parts) result += part;
-  return result;
-}
-
-std::string mlir_type(Type type) {
-  if (type.pointer) return "!llvm.ptr";
-  const std::string element = (type.element.is_float() ? 'f' : 'i') + std::to_string(width(type.element));
-  return type.lanes == 1 ? element : join({"vector<", std::to_string(type.lanes), "x", element, ">"});
-}
-
-/// Floats are written as their bits, so that none is lost.
-std::string literal(DType dtype, std::int64_t bits) {
-  if (dtype.is_bool()) return bits != 0 ? "true" : "false";
-  const int spare = 64 - width(dtype);
-  if (dtype.is_int()) return std::to_string(bits << spare >> spare);
-  std::array<char, 16> digits{};
-  char* end =
-      std::to_chars(digits.begin(), digits.end(), static_cast<std::uint64_t>(bits) << spare >> spare, 16).ptr;
-  return join({"0x", {digits.data(), end}});
-}
-
-std::string list_literal(DType dtype, std::span<const std::int64_t> list) {
-  std::string result;
-  for (const std::int64_t bits : list) result += join({result.empty() ? "[" : ", ", literal(dtype, bits)});
-  return result + ']';
-}
-
 class FunctionPrinter {
  public:
   FunctionPrinter(const Kernel& kernel, std::string_view symbol, std::span<const std::string> routine_symbols)
@@ -118,11 +28,12 @@ class FunctionPrinter {
   std::string print() {
     std::string arguments = kernel_.is_routine ? "" : "%arguments: !llvm.ptr, ";
     for (std::size_t i = 0; kernel_.is_routine && i < kernel_.parameters.size(); ++i) {
-      arguments += join({"%parameter", std::to_string(i), ": ", mlir_type(kernel_.parameters[i].type), ", "});
+      arguments +=
+          concatenate({"%parameter", std::to_string(i), ": ", mlir_type(kernel_.parameters[i].type), ", "});
     }
     print_block(0);
-    return join({globals_, "  func.func @", symbol_, "(", arguments, "%task: i64, %scratch: !llvm.ptr) {\n",
-                 allocations_, body_, "    return\n  }\n"});
+    return concatenate({globals_, "  func.func @", symbol_, "(", arguments,
+                        "%task: i64, %scratch: !llvm.ptr) {\n", allocations_, body_, "    return\n  }\n"});
   }
 
  private:
@@ -187,8 +98,8 @@ class FunctionPrinter {
         return value({"vector.insert ", at(1), ", ", at(0), "[", immediate,
                       "] : ", mlir_type({it.type.element}), " into ", type});
       case Opcode::shuffle:
-        return value({"vector.shuffle ", operand_list(it), " ",
-                      list_literal(int64, kernel_.lists[it.immediate]), " : ", source, ", ", source});
+        return value({"vector.shuffle ", operand_list(it), " ", mlir_list(int64, kernel_.lists[it.immediate]),
+                      " : ", source, ", ", source});
       case Opcode::any: return value({"vector.reduction <or>, ", at(0), " : ", source, " into i1"});
       case Opcode::advance: return address(at(0), at(1), it.type.element);
       case Opcode::scratch: return address("%scratch", at(0), uint8);
@@ -199,7 +110,7 @@ class FunctionPrinter {
         return it.operands.size() > 2 ? load_some(pointer, it.type, at(2)) : load(pointer, it.type);
       }
       case Opcode::atomic:
-        return value({"llvm.atomicrmw ", atomic_name(it), " ", address(at(0), at(1), it.type.element), ", ",
+        return value({"llvm.atomicrmw ", mlir_atomic(it), " ", address(at(0), at(1), it.type.element), ", ",
                       at(2), " monotonic : !llvm.ptr, ", type});
       case Opcode::variable: {
         std::string slot = allocate(it.type, 1, it.type.element.size_in_bytes());
@@ -254,7 +165,7 @@ class FunctionPrinter {
   }
 
   std::string constant(Type type, std::int64_t bits) {
-    const std::string number = literal(type.element, bits);
+    const std::string number = mlir_literal(type.element, bits);
     if (type.lanes > 1) return value({"arith.constant dense<", number, "> : ", mlir_type(type)});
     if (type.element.is_bool()) return value({"arith.constant ", number});
     return value({"arith.constant ", number, " : ", mlir_type(type)});
@@ -265,13 +176,13 @@ class FunctionPrinter {
     if (type.element.is_float()) return convert(lane_index({int32, type.lanes}), {int32, type.lanes}, type);
     std::vector<std::int64_t> lanes(type.lanes);
     std::iota(lanes.begin(), lanes.end(), 0);
-    return value({"arith.constant dense<", list_literal(type.element, lanes), "> : ", mlir_type(type)});
+    return value({"arith.constant dense<", mlir_list(type.element, lanes), "> : ", mlir_type(type)});
   }
 
   std::string arithmetic(const Instruction& instruction) {
     const Type type = operand_type(instruction, 0);
-    return value(
-        {spelling(instruction.opcode, type.element), " ", operand_list(instruction), " : ", mlir_type(type)});
+    return value({mlir_operation(instruction.opcode, type.element), " ", operand_list(instruction), " : ",
+                  mlir_type(type)});
   }
 
   std::string byte_dot(const Instruction& instruction) {
@@ -290,12 +201,12 @@ class FunctionPrinter {
   std::string shift(const Instruction& instruction) {
     const Instruction& count = kernel_.instructions[instruction.operands[1]];
     const bool is_in_range = count.opcode == Opcode::constant && count.immediate >= 0 &&
-                             count.immediate < width(count.type.element);
+                             count.immediate < mlir_width(count.type.element);
     return is_in_range ? arithmetic(instruction) : freeze(arithmetic(instruction), instruction.type);
   }
 
   std::string convert(const std::string& name, Type from, Type to) {
-    const std::string_view operation = conversion(from.element, to.element);
+    const std::string_view operation = mlir_conversion(from.element, to.element);
     if (operation.empty()) return name;
     const std::string result = value({operation, " ", name, " : ", mlir_type(from), " to ", mlir_type(to)});
     return from.element.is_float() && to.element.is_int() ? freeze(result, to) : result;
@@ -312,27 +223,27 @@ class FunctionPrinter {
     if (allocations_.empty()) allocations_ = "    %one = arith.constant 1 : i32\n";
     const std::string contents =
         count == 1 ? mlir_type(type)
-                   : join({"!llvm.array<", std::to_string(count), " x ", mlir_type(type), ">"});
+                   : concatenate({"!llvm.array<", std::to_string(count), " x ", mlir_type(type), ">"});
     std::string name = new_name();
-    allocations_ += join({"    ", name, " = llvm.alloca %one x ", contents,
-                          " {alignment = ", std::to_string(alignment), "} : (i32) -> !llvm.ptr\n"});
+    allocations_ += concatenate({"    ", name, " = llvm.alloca %one x ", contents,
+                                 " {alignment = ", std::to_string(alignment), "} : (i32) -> !llvm.ptr\n"});
     return name;
   }
 
   std::string table(Id id) {
     const Instruction& instruction = kernel_.instructions[id];
     const auto& list = kernel_.lists[instruction.immediate];
-    const std::string name = join({"@", symbol_, ".table", std::to_string(id)});
+    const std::string name = concatenate({"@", symbol_, ".table", std::to_string(id)});
     const std::string size = std::to_string(list.size());
     const std::string element = mlir_type({instruction.type.element});
-    globals_ += join({"  llvm.mlir.global private constant ", name, "(dense<",
-                      list_literal(instruction.type.element, list), "> : tensor<", size, "x", element,
-                      ">) : !llvm.array<", size, " x ", element, ">\n"});
+    globals_ += concatenate({"  llvm.mlir.global private constant ", name, "(dense<",
+                             mlir_list(instruction.type.element, list), "> : tensor<", size, "x", element,
+                             ">) : !llvm.array<", size, " x ", element, ">\n"});
     return value({"llvm.mlir.addressof ", name, " : !llvm.ptr"});
   }
 
   static std::string alignment(Type type, std::string_view suffix = "") {
-    return join({" {alignment = ", std::to_string(type.element.size_in_bytes()), suffix, "} : "});
+    return concatenate({" {alignment = ", std::to_string(type.element.size_in_bytes()), suffix, "} : "});
   }
 
   std::string load(std::string_view pointer, Type type) {

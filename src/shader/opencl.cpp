@@ -87,8 +87,7 @@ void open(Printer& printer, std::string_view symbol) {
     const std::string word = text(is_in_buffer ? "words->" : "words.", name);
     printer.bind(id, {it.type.pointer ? name : word});
     if (!it.type.pointer) continue;
-    // Accesses through a restricted pointer may be moved across a barrier, so only what holds still is one.
-    arguments.push_back(text("__global u8* ", printer.is_written(id) ? "" : "restrict ", name, "_base"));
+    arguments.push_back(text("__global u8* ", can_restrict(printer, id) ? "restrict " : "", name, "_base"));
     const std::string type = text("__global ", printer.type(it.type.element), '*');
     pointers.push_back(text("  ", type, " const ", name, " = (", type, ")(", name, "_base + ", word, ");"));
   }
@@ -112,7 +111,7 @@ void print_vector_access(Printer& printer, Id id) {
   const std::string vector = text(std::ranges::find(builtins, it.type.element, &Builtin::dtype)->name, count);
   Lanes loaded;
   for (int first = 0; first < it.type.lanes; first += count) {
-    std::string address = text(printer.scalar(it.operands[0]), " + ", printer.scalar(it.operands[1]));
+    std::string address = access_address(printer, it);
     if (first > 0) address += text(" + ", first);
     const std::string place = text("*(", spaces.of(printer, it.operands[0]), vector, "*)(", address, ')');
     if (it.opcode == Opcode::store) {
@@ -132,14 +131,12 @@ void print_vector_access(Printer& printer, Id id) {
 
 bool print_instruction(Printer& printer, Id id) {
   const Instruction& it = printer.instruction(id);
-  const auto operand = [&](int position) { return printer.scalar(it.operands[position]); };
   const bool is_whole_access = (it.opcode == Opcode::load && it.operands.size() == 2) ||
                                (it.opcode == Opcode::store && it.operands.size() == 3);
   if (is_whole_access && it.type.lanes > 1 && std::has_single_bit(static_cast<unsigned>(it.type.lanes))) {
     print_vector_access(printer, id);
   } else if (it.opcode == Opcode::atomic) {
-    printer.bind(id, {printer.define(it.type.element, text("atomic_", atomics[it.immediate], '(', operand(0),
-                                                           " + ", operand(1), ", ", operand(2), ')'))});
+    print_atomic_call(printer, id, text("atomic_", atomics[it.immediate]));
   } else {
     return print_derived_pointer(printer, id, spaces);
   }

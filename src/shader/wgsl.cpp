@@ -8,7 +8,6 @@
 #include "frit/detail/message.hpp"
 #include "kernel/emulation.hpp"
 #include "kernel/exact_division.hpp"
-#include "shader/c_family.hpp"
 
 namespace frit::shader {
 namespace {
@@ -28,7 +27,6 @@ constexpr auto types = std::to_array<TypeName>({
     {float32, "f32", "$0f"},
 });
 
-bool is_bool(DType dtype) { return dtype.is_bool(); }
 bool is_float(DType dtype) { return dtype.is_float(); }
 
 // WGSL lets a compiler contract and reassociate floats, and has no way to forbid it. So each result passes

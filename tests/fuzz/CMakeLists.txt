@@ -40,7 +40,7 @@ fuzz_target(chat_template text/jinja/*.cpp)
 fuzz_target(tokenizer text/*.cpp)
 target_link_libraries(tokenizer PRIVATE pcre2-8)
 
-fuzz_target(weights io/gguf_read.cpp io/inspect.cpp io/numpy.cpp io/pickle.cpp io/pytorch.cpp io/safetensors.cpp
+fuzz_target(weights io/gguf_read.cpp io/inspect.cpp io/numpy.cpp io/pickle.cpp io/pytorch*.cpp io/safetensors.cpp
             io/shards.cpp io/stored_tensor.cpp io/tensor_files.cpp io/zip.cpp)
 target_link_libraries(weights PRIVATE frit z)
 

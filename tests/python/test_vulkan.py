@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import frit
-from vulkan_support import GPUS, run_python
+from vulkan_support import GPUS, lose_device, run_python
 
 VALIDATED = {
     "FRIT_DEVICE": "vulkan",
@@ -50,28 +50,14 @@ def test_the_validation_layer_would_notice_a_missing_barrier():
     assert any("SYNC-HAZARD" in message for message in messages)
 
 
-LOSING = """
-import ctypes, frit
-x = frit.asarray([1.0, 2.0], device="vulkan")
-frit.eval(x + 1)
-ctypes.CDLL("libvulkan.so.1").stand_in_fail(b"{function}", -4)
-for read in lambda: (x + 1).tolist(), x.tolist:
-    try:
-        read()
-    except RuntimeError as error:
-        print(error)
-print((frit.asarray([1.0], device="cpu") + 1).item())
-"""
-
-
 @needs_vulkan
 @pytest.mark.parametrize(
     ("function", "action"),
     [("vkQueueSubmit", "submit work"), ("vkWaitSemaphores", "finish the work that a value needs")],
 )
 def test_a_lost_device_is_an_error_from_then_on_and_spares_the_others(function, action):
-    printed = run_python("-c", LOSING.format(function=function), **GPUS["discrete"])
-    assert printed.splitlines()[-3:] == [f"vulkan: cannot {action}: the device was lost"] * 2 + ["2.0"]
+    printed = lose_device("vulkan", function)
+    assert printed == [f"vulkan: cannot {action}: the device was lost"] * 2 + ["2.0"]
 
 
 @needs_vulkan

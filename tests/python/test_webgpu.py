@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import frit
-from vulkan_support import GPUS, STAND_IN, run_python
+from vulkan_support import GPUS, STAND_IN, lose_device, run_python
 
 pytestmark = pytest.mark.skipif("webgpu" in frit.missing_backends(), reason="there is no WebGPU device")
 needs_stand_in = pytest.mark.skipif(not STAND_IN.exists(), reason="it is built with the vulkan back end")
@@ -81,27 +81,13 @@ def test_it_runs_on_other_gpus(gpu, tests):
     run_python("-m", "pytest", f"tests/vulkan/test_{tests}.py", FRIT_DEVICE="webgpu", **GPUS[gpu])
 
 
-LOSING = """
-import ctypes, frit
-x = frit.asarray([1.0, 2.0], device="webgpu")
-frit.eval(x + 1)
-ctypes.CDLL("libvulkan.so.1").stand_in_fail(b"{function}", -4)
-for read in lambda: (x + 1).tolist(), x.tolist:
-    try:
-        read()
-    except RuntimeError as error:
-        print(error)
-print((frit.asarray([1.0], device="cpu") + 1).item())
-"""
-
-
 @needs_stand_in
 @pytest.mark.parametrize(
     ("function", "what"), [("vkQueueSubmit", "submission"), ("vkWaitSemaphores", "wait")]
 )
 def test_a_lost_device_is_an_error_from_then_on_and_spares_the_others(function, what):
-    printed = run_python("-c", LOSING.format(function=function), **GPUS["discrete"])
-    assert printed.splitlines()[-3:] == [f"webgpu: the device is lost: a {what} failed"] * 2 + ["2.0"]
+    printed = lose_device("webgpu", function)
+    assert printed == [f"webgpu: the device is lost: a {what} failed"] * 2 + ["2.0"]
 
 
 def test_the_programs_own_abort_still_ends_it(tmp_path):

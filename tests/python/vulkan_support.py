@@ -29,3 +29,23 @@ def run_python(*arguments, **settings):
     )
     assert result.returncode == 0, result.stdout
     return result.stdout
+
+
+LOSING = """
+import ctypes, frit
+x = frit.asarray([1.0, 2.0], device="{device}")
+frit.eval(x + 1)
+ctypes.CDLL("libvulkan.so.1").stand_in_fail(b"{function}", -4)
+for read in lambda: (x + 1).tolist(), x.tolist:
+    try:
+        read()
+    except RuntimeError as error:
+        print(error)
+print((frit.asarray([1.0], device="cpu") + 1).item())
+"""
+
+
+def lose_device(device, function):
+    """Has Vulkan's `function` report a lost device. Gives the errors of two reads, then a sum on the CPU."""
+    printed = run_python("-c", LOSING.format(device=device, function=function), **GPUS["discrete"])
+    return printed.splitlines()[-3:]

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "device/fork_safe_mutex.hpp"
+#include "lower/key_bytes.hpp"
 
 namespace frit::lower::custom {
 namespace {
@@ -31,11 +32,6 @@ std::shared_ptr<const Script> find_in(const auto& table, const auto& key) {
   const std::lock_guard lock(device::fork_safe_mutex<Registry>());
   const auto found = table.find(key);
   return found == table.end() ? nullptr : found->second.lock();
-}
-
-template <class... Fields>
-void put(std::string& bytes, const Fields&... fields) {
-  (bytes.append(reinterpret_cast<const char*>(&fields), sizeof(fields)), ...);
 }
 
 }  // namespace
