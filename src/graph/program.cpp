@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "frit/detail/message.hpp"
-
 namespace frit::graph {
 namespace {
 
@@ -59,23 +57,6 @@ Program inline_calls(Program program) {
   const std::vector<int> positions = append(program, nullptr, flat);
   for (ProgramOutput& output : flat.outputs) output.instruction = positions[output.instruction];
   return flat;
-}
-
-std::string to_string(const Program& program) {
-  std::string result;
-  for (std::size_t i = 0; i < program.instructions.size(); ++i) {
-    const Instruction& instruction = program.instructions[i];
-    const Operation& operation = instruction.operation;
-    result += detail::text('%', i, " = ", name(operation.primitive));
-    if (operation.primitive == Primitive::elementwise || operation.primitive == Primitive::reduce ||
-        operation.primitive == Primitive::scan) {
-      result += detail::text(' ', kernel::facts(operation.op).name);
-    }
-    for (const int input : instruction.inputs) result += detail::text(" %", input);
-    if (!operation.attributes.empty()) result += detail::text(' ', operation.attributes);
-    result += detail::text(" : ", operation.dtype, operation.shape, '\n');
-  }
-  return result;
 }
 
 }  // namespace frit::graph

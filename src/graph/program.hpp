@@ -56,6 +56,4 @@ struct Program {
 /// `program` with each `call` replaced by its callee's instructions, and without its bundles.
 Program inline_calls(Program program);
 
-std::string to_string(const Program& program);
-
 }  // namespace frit::graph

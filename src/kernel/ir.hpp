@@ -58,8 +58,7 @@ enum class Opcode : std::uint8_t {
             // unspecified.
   bitcast,  // Between types of one total size, or between pointers.
   // Of two vectors of 8 i32, as unsigned and as signed bytes: 16 i16, each the sum of two neighbouring
-  // products,
-  // which must fit. Only for targets with `Features::byte_dot`.
+  // products, which must fit. Only for targets with `Features::byte_dot`.
   byte_dot,
   // Lanes.
   splat,

@@ -8,8 +8,8 @@
 #include "lower/lower.hpp"
 #include "runtime/evaluate.hpp"
 #include "runtime/languages.hpp"
-#include "runtime/loops.hpp"
 #include "runtime/plan.hpp"
+#include "runtime/steps.hpp"
 #include "runtime/tuning/saved.hpp"
 #include "runtime/walk.hpp"
 

@@ -8,8 +8,8 @@
 #include "runtime/commands.hpp"
 #include "runtime/faults.hpp"
 #include "runtime/footprint.hpp"
-#include "runtime/loops.hpp"
 #include "runtime/profile/recording.hpp"
+#include "runtime/steps.hpp"
 #include "runtime/tuning/saved.hpp"
 
 namespace frit::runtime {

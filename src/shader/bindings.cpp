@@ -288,7 +288,6 @@ std::vector<ArrayUse> find_array_uses(const Kernel& kernel) {
     ArrayUse& use = uses[array_of(kernel, access.operands[0])];
     use.is_read |= access.opcode != Opcode::store;
     use.is_written |= access.opcode != Opcode::load;
-    use.has_atomics |= access.opcode == Opcode::atomic;
   }
   return uses;
 }

@@ -39,8 +39,7 @@ std::size_t argument_bytes(const kernel::Kernel& kernel);
 
 /// `kernel` without pointers. Passes that emulate types run after this one. In the result:
 /// - A buffer parameter's index is the number of its binding. They count from 0 in the order of the owners,
-/// and
-///   then of each one's windows.
+///   and then of each one's windows.
 /// - Every other parameter is a u32 scalar, whose index is that of a 32-bit word in the block of arguments.
 /// - The only pointers are those of `parameter`, `shared`, `array` and `table`, and only `load`, `store` and
 ///   `atomic` take them. So each array has one element type: where it had several, the narrowest.
@@ -55,7 +54,6 @@ kernel::Id array_of(const kernel::Kernel& kernel, kernel::Id pointer);
 struct ArrayUse {
   bool is_read = false;
   bool is_written = false;  ///< By a store or an atomic.
-  bool has_atomics = false;
 };
 
 /// For each instruction that makes an array, its use.

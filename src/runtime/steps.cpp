@@ -1,4 +1,4 @@
-#include "runtime/loops.hpp"
+#include "runtime/steps.hpp"
 
 #include <algorithm>
 
