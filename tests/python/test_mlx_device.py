@@ -44,7 +44,7 @@ def test_more_elements_than_32_bits_count_are_refused_and_the_device_goes_on(dev
     x = frit.asarray([7], dtype="u8")
     with pytest.raises(ValueError, match="mlx cannot count to 2147483648"):
         frit.eval(frit.broadcast_to(x, (2**16, 2**15)) + 1)
-    with pytest.raises(MemoryError, match="mlx: out of memory"):
+    with pytest.raises(MemoryError, match=f"out of memory: cannot allocate {2**50} bytes"):
         frit.eval(frit.broadcast_to(x, (2**25, 2**25)) + 1)
     assert (x + 1).tolist() == [8]
 
