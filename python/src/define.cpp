@@ -149,7 +149,8 @@ nb::handle define_record(nb::handle module, const char* name, const char* fields
     const std::size_t colon = rest.find(": ");
     const std::size_t next = rest.find(": ", colon + 1);
     const std::size_t end = next == rest.npos ? rest.size() : rest.rfind(", ", next);
-    types[nb::str(rest.data(), colon)] = nb::str(rest.data() + colon + 2, end - colon - 2);
+    const std::string_view field = rest.substr(0, colon), type = rest.substr(colon + 2, end - colon - 2);
+    types[nb::str(field.data(), field.size())] = nb::str(type.data(), type.size());
     rest.remove_prefix(std::min(rest.size(), end + 2));
   }
   nb::object type = nb::module_::import_("collections").attr("namedtuple")(name, types);
