@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "device/target.hpp"
-#include "lower/arithmetic.hpp"
+#include "dtype/sizes.hpp"
 #include "lower/indexing.hpp"
 
 namespace frit::lower::cpu {

@@ -36,14 +36,10 @@ Routine define_routine(const std::string& name, const Target& target,
   return known->emplace(key, routine).first->second;
 }
 
-Value widen(Value stored, DType dtype, DType wide, const Target& target) {
-  const Value value = decode(stored, dtype, target.features);
-  return value.dtype() == wide ? value : convert(value, wide);
-}
-
 Value load_wide(Value source, const Operand& index, int lanes, Value count, DType dtype, DType wide,
                 const Target& target) {
-  return widen(load(source, index, lanes, count), dtype, wide, target);
+  const Value value = decode(load(source, index, lanes, count), dtype, target.features);
+  return value.dtype() == wide ? value : convert(value, wide);
 }
 
 }  // namespace frit::lower::cpu

@@ -65,7 +65,5 @@ Routine define_routine(const std::string& name, const Target& target,
 /// Consecutive elements of `dtype`, converted to `wide`.
 Value load_wide(Value source, const Operand& index, int lanes, Value count, DType dtype, DType wide,
                 const Target& target);
-/// Stored elements of `dtype`, converted to `wide`.
-Value widen(Value stored, DType dtype, DType wide, const Target& target);
 
 }  // namespace frit::lower::cpu

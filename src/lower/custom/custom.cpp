@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "dtype/sizes.hpp"
 #include "frit/detail/message.hpp"
 #include "kernel/thread_loops.hpp"
 #include "kernel/uniformity.hpp"
-#include "lower/arithmetic.hpp"
 
 namespace frit::lower::custom {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "lower/arithmetic.hpp"
+#include "dtype/sizes.hpp"
 #include "lower/gpu/addressing.hpp"
 #include "lower/gpu/nests.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "dtype/sizes.hpp"
 #include "frit/detail/message.hpp"
-#include "lower/arithmetic.hpp"
 #include "lower/gpu/nests.hpp"
 #include "lower/indexing.hpp"
 #include "lower/strided.hpp"
