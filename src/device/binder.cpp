@@ -4,6 +4,7 @@
 #include <bit>
 #include <limits>
 
+#include "dtype/sizes.hpp"
 #include "frit/detail/message.hpp"
 
 namespace frit::device {
@@ -13,8 +14,6 @@ using kernel::ParameterKind;
 
 // Every device has this many workgroups along y.
 constexpr std::int64_t most_rows = 65535;
-
-std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 }  // namespace
 
@@ -59,9 +58,8 @@ void Binder::bind_buffers(const Launch& launch, const Bindings& bindings, BoundL
   bool is_plain = true;
   for (const int position : buffers_) {
     Buffer* const buffer = buffer_at(position);
-    const std::int64_t bytes =
-        std::max<std::int64_t>(divide_up(static_cast<std::int64_t>(buffer->size()), 16), 1) * 16;
-    const auto windows = static_cast<int>(divide_up(bytes, rules_.window_bytes));
+    const std::int64_t bytes = std::max<std::int64_t>(round_up(std::ssize(*buffer), 16), 16);
+    const auto windows = static_cast<int>(ceil_divide(bytes, rules_.window_bytes));
     // Parameters on one buffer share their bindings where they must, and where those are many.
     const auto is_same = [&](int other) {
       return other == position || ((rules_.forbids_aliases || windows > 1) && buffer_at(other) == buffer);
@@ -84,8 +82,8 @@ void Binder::bind_buffers(const Launch& launch, const Bindings& bindings, BoundL
 }
 
 void Binder::fold_grid(std::int64_t tasks, BoundLaunch& bound) const {
-  const std::int64_t rows = std::max<std::int64_t>(divide_up(tasks, rules_.max_grid), 1);
-  const std::int64_t columns = divide_up(tasks, rows);
+  const std::int64_t rows = std::max<std::int64_t>(ceil_divide(tasks, rules_.max_grid), 1);
+  const std::int64_t columns = ceil_divide(tasks, rows);
   if (rows > most_rows || rows * columns > std::numeric_limits<std::int32_t>::max()) {
     detail::fail(ErrorKind::device, "kernel ", name_, ": cannot launch ", tasks,
                  " workgroups: the most is below 2^31");

@@ -15,6 +15,7 @@
 #include <memory>
 #include <vector>
 
+#include "dtype/sizes.hpp"
 #include "frit/settings.hpp"
 
 namespace frit::device {
@@ -46,7 +47,7 @@ std::string header(const Digest& key) { return std::string(format) + as_bytes(ke
 std::string entry_path(const std::string& folder, const Digest& key) {
   return folder + '/' + to_hex(key) + std::string(extension);
 }
-std::int64_t size_on_disk(std::int64_t bytes) { return (bytes + disk_block - 1) / disk_block * disk_block; }
+std::int64_t size_on_disk(std::int64_t bytes) { return round_up(bytes, disk_block); }
 
 void write_atomically(const std::string& path, std::string_view bytes) {
   std::string temporary = path + ".XXXXXX";

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <fstream>
 
+#include "dtype/sizes.hpp"
+
 namespace frit::device {
 namespace {
 
@@ -24,7 +26,7 @@ void tighten(Limit& limit, Limit other) {
 }
 
 Limit quota_in_cores(Limit quota, Limit period) {
-  return quota && period ? Limit((*quota + *period - 1) / *period) : std::nullopt;
+  return quota && period ? Limit(ceil_divide(*quota, *period)) : std::nullopt;
 }
 
 /// Reads one group, given as its path below the mount of `controllers`, which is empty for version 2.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "dtype/sizes.hpp"
+
 namespace frit::kernel {
 namespace {
 
@@ -47,7 +49,7 @@ SharedLayout::SharedLayout(const Kernel& kernel) : offsets(kernel.instructions.s
     if (array.opcode != Opcode::shared) continue;
     const std::int64_t size = array.immediate * array.type.element.size_in_bytes();
     const std::int64_t alignment = std::clamp<std::int64_t>(size & -size, widest_access, 1024);
-    offsets[id] = (bytes + alignment - 1) / alignment * alignment;
+    offsets[id] = round_up(bytes, alignment);
     bytes = offsets[id] + size;
   }
 }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "dtype/sizes.hpp"
 #include "kernel/rewriter.hpp"
 #include "kernel/subgroups.hpp"
 
@@ -121,7 +122,7 @@ struct Partition {
     constexpr std::int64_t cache_line = 64;
     if (offsets[id] >= 0) return;
     offsets[id] = scratch_bytes;
-    scratch_bytes += (bytes + cache_line - 1) / cache_line * cache_line;
+    scratch_bytes += round_up(bytes, cache_line);
   }
 };
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "device/thread_pool.hpp"
+#include "dtype/sizes.hpp"
 #include "frit/settings.hpp"
 #include "ops/support.hpp"
 #include "quant/encode.hpp"
@@ -47,7 +48,7 @@ class Rows {
   template <class Visit>
   void for_each(const Visit& visit) const {
     const std::int64_t rows = count(), share = elements_per_task / length_ + 1;
-    device::parallel_for((rows + share - 1) / share, thread_count(), [&](std::int64_t task, int) {
+    device::parallel_for(ceil_divide(rows, share), thread_count(), [&](std::int64_t task, int) {
       for (std::int64_t row = task * share; row < std::min(rows, (task + 1) * share); ++row) visit(row);
     });
   }

@@ -6,6 +6,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "dtype/sizes.hpp"
 #include "frit/detail/message.hpp"
 #include "kernel/rewriter.hpp"
 
@@ -169,7 +170,7 @@ class ArrayBinder : kernel::Rewriter {
       case Opcode::array:
       case Opcode::shared: {
         const int size = element(id).size_in_bytes();
-        const std::int64_t count = (it.immediate * it.type.element.size_in_bytes() + size - 1) / size;
+        const std::int64_t count = ceil_divide(it.immediate * it.type.element.size_in_bytes(), size);
         bind(id, builder_.emit(it.opcode, {element(id), 1, true}, {}, std::max<std::int64_t>(count, 1)));
         break;
       }

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 
+#include "dtype/sizes.hpp"
 #include "frit/detail/message.hpp"
 #include "kernel/emulation.hpp"
 #include "kernel/exact_division.hpp"
@@ -102,7 +103,7 @@ Array lay_out(const Kernel& kernel, Id id, std::string name) {
 
 std::string sized_type(const Printer& printer, const Instruction& it, const Array& array) {
   return text("array<", array.element(printer.type(it.type.element)), ", ",
-              (it.immediate + array.width - 1) / array.width, '>');
+              ceil_divide(it.immediate, array.width), '>');
 }
 
 // A table holds bits, since no constant may be infinite or NaN.

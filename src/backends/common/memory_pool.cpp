@@ -6,6 +6,7 @@
 
 #include "device/counters.hpp"
 #include "device/host_limit.hpp"
+#include "dtype/sizes.hpp"
 #include "frit/detail/message.hpp"
 #include "frit/settings.hpp"
 
@@ -62,7 +63,7 @@ std::shared_ptr<graph::Buffer> MemoryPool::allocate(std::size_t bytes) {
 std::size_t MemoryPool::capacity_for(std::size_t bytes) const {
   const std::size_t step =
       std::clamp(std::bit_floor(bytes) / classes_per_doubling, smallest_block, largest_class_step);
-  return std::min(std::max((bytes + step - 1) / step, std::size_t{1}) * step,
+  return std::min(std::max(align_up(bytes, step), step),
                   source_.largest_block / smallest_block * smallest_block);
 }
 

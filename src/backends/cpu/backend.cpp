@@ -11,6 +11,7 @@
 #include "device/host_memory.hpp"
 #include "device/interrupts.hpp"
 #include "device/thread_pool.hpp"
+#include "dtype/sizes.hpp"
 #include "frit/detail/message.hpp"
 #include "frit/settings.hpp"
 
@@ -59,11 +60,11 @@ class Workspace {
       scratch_threads = std::max(scratch_threads, std::min<std::int64_t>(launch.tasks, threads));
     }
     if (most_arguments > few_arguments_.size()) many_arguments_.resize(most_arguments);
-    scratch_stride_ = (scratch_stride_ + device::cache_line - 1) / device::cache_line * device::cache_line;
+    scratch_stride_ = align_up(scratch_stride_, device::cache_line);
     // Only within a huge page does a packed block spread evenly over the second-level cache's sets.
     constexpr std::size_t huge_page = 2 << 20;
     const std::size_t bytes = scratch_stride_ * scratch_threads;
-    const std::size_t room = bytes > huge_page / 8 ? (bytes + huge_page - 1) / huge_page * huge_page : bytes;
+    const std::size_t room = bytes > huge_page / 8 ? align_up(bytes, huge_page) : bytes;
     if (bytes > little_scratch_.size()) scratch_ = device::allocate_host(bytes, room);
   }
 

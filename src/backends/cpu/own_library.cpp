@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "dtype/sizes.hpp"
 #include "frit/error.hpp"
 
 #if defined(__APPLE__)
@@ -56,7 +57,7 @@ void release_read_only_pages() {
   const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
   for (const auto& segment : segments()) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) != 0) continue;
-    const std::size_t first = (segment.p_vaddr + page - 1) / page * page;
+    const std::size_t first = align_up(segment.p_vaddr, page);
     const std::size_t end = (segment.p_vaddr + segment.p_filesz) / page * page;
     if (first < end) madvise(const_cast<char*>(library_start()) + first, end - first, MADV_DONTNEED);
   }

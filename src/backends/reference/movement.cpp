@@ -26,16 +26,16 @@ void for_each_index(const Array& indices, const Shape& shape, std::int64_t axis,
                  [&](std::int64_t i, std::int64_t line) { visit(i, line + indices.index(i) * stride); });
 }
 
+Array copy_of(const Array& source) {
+  return strided_copy(source, source.shape, {row_major_strides(source.shape)});
+}
+
 }  // namespace
 
 Array strided_copy(const Array& source, const Shape& shape, const graph::Layout& layout) {
   Array result(source.dtype, shape);
   for_each_place(shape, layout, [&](std::int64_t i, std::int64_t place) { result.copy(i, source, place); });
   return result;
-}
-
-Array copy_of(const Array& source) {
-  return strided_copy(source, source.shape, {row_major_strides(source.shape)});
 }
 
 Array permute(const Operation& operation, const Array& x) {

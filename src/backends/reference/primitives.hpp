@@ -7,7 +7,6 @@ namespace frit::reference {
 
 /// The elements of `shape` that `layout` picks from `source`.
 Array strided_copy(const Array& source, const Shape& shape, const graph::Layout& layout);
-Array copy_of(const Array& source);
 
 /// `op` on two numbers or bools of `dtype`. The result has yet to wrap or round to its dtype.
 Scalar combine(ScalarOp op, DType dtype, const Scalar& a, const Scalar& b);

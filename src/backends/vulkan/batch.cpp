@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "dtype/sizes.hpp"
+
 namespace frit::vulkan {
 namespace {
 
@@ -100,7 +102,7 @@ void Batch::download(const Block& source, std::size_t offset, const Block& desti
 VkDescriptorBufferInfo Batch::stage(std::span<const std::byte> bytes) {
   const std::size_t offset = staged_;
   std::ranges::copy(bytes, staging_->address + offset);
-  staged_ += (bytes.size() + staging_alignment - 1) / staging_alignment * staging_alignment;
+  staged_ += align_up(bytes.size(), staging_alignment);
   return {staging_->buffer.get(), offset, bytes.size()};
 }
 

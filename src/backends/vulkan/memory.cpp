@@ -1,4 +1,5 @@
 #include "backends/vulkan/memory.hpp"
+#include "dtype/sizes.hpp"
 
 namespace frit::vulkan {
 namespace {
@@ -54,7 +55,7 @@ std::unique_ptr<Block> Heap::try_allocate(std::size_t bytes) {
   } else {
     const std::lock_guard lock(mutex_);
     block->slab = open_slab_.lock();
-    offset = (open_slab_used_ + alignment - 1) / alignment * alignment;
+    offset = align_up(open_slab_used_, alignment);
     if (!block->slab || offset + size > slab_bytes) {
       open_slab_ = block->slab = allocate_slab(slab_bytes);
       offset = 0;

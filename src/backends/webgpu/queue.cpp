@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "backends/webgpu/abort_guard.hpp"
+#include "dtype/sizes.hpp"
 
 namespace frit::webgpu {
 namespace {
@@ -28,8 +29,6 @@ constexpr std::size_t most_timestamps = 4096;
 // Copies move whole words.
 constexpr std::size_t word = 4;
 
-std::size_t round_up(std::size_t a, std::size_t step) { return (a + step - 1) / step * step; }
-
 }  // namespace
 
 /// Bytes on their way through a buffer that the host can map.
@@ -41,7 +40,7 @@ struct Queue::Readback {
   std::optional<WGPUMapAsyncStatus> status;
   std::atomic<bool> is_done = false;
 
-  std::size_t copied() const { return round_up(skipped + destination.size(), word); }
+  std::size_t copied() const { return align_up(skipped + destination.size(), word); }
   std::size_t capacity() const { return std::bit_ceil(std::max(copied(), least_staging)); }
 };
 
@@ -142,13 +141,13 @@ void Queue::upload(WGPUBuffer buffer, std::span<const std::byte> bytes) {
     const std::uint32_t offset = stage(bytes);
     end_pass();
     wgpu().CommandEncoderCopyBufferToBuffer(encoder(), constants_.get(), offset, buffer, 0,
-                                            round_up(bytes.size(), word));
+                                            align_up(bytes.size(), word));
     return;
   }
   // The queue's own writes would do, but lose the device if there is no room to stage them.
   for (std::size_t offset = 0; offset < bytes.size(); offset += piece_bytes) {
     const std::span piece = bytes.subspan(offset, std::min(piece_bytes, bytes.size() - offset));
-    const std::size_t size = round_up(piece.size(), word);
+    const std::size_t size = align_up(piece.size(), word);
     const Handle<WGPUBuffer> staging =
         context_.buffer(size, WGPUBufferUsage_MapWrite | WGPUBufferUsage_CopySrc);
     std::memcpy(wgpu().BufferGetMappedRange(staging.get(), 0, size), piece.data(), piece.size());
@@ -218,7 +217,7 @@ void Queue::end_pass() {
 
 // Gives where in `constants_` the batch finds them.
 std::uint32_t Queue::stage(std::span<const std::byte> bytes) {
-  const std::size_t size = round_up(bytes.size(), context_.adapter().limits.minUniformBufferOffsetAlignment);
+  const std::size_t size = align_up(bytes.size(), context_.adapter().limits.minUniformBufferOffsetAlignment);
   if (staged_.size() + size > constant_bytes) submit();
   const std::size_t offset = staged_.size();
   staged_.resize(offset + size);

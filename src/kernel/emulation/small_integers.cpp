@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "dtype/sizes.hpp"
 #include "kernel/emulation.hpp"
 #include "kernel/rewriter.hpp"
 
@@ -140,7 +141,7 @@ class SmallIntegers final : public Rewriter {
 
   Value packed_table(const std::vector<std::int64_t>& elements, DType dtype) {
     const int count = per_word(dtype);
-    std::vector<std::int64_t> words((elements.size() + count - 1) / count);
+    std::vector<std::int64_t> words(ceil_divide(std::ssize(elements), count));
     for (std::size_t i = 0; i < elements.size(); ++i) {
       words[i / count] |= (elements[i] & mask(dtype)) << (i % count * dtype.size_in_bits());
     }
