@@ -2,44 +2,29 @@
 
 #include <array>
 
-#include "frit/detail/message.hpp"
-#include "frit/nn/functions.hpp"
+#include "models/tables.hpp"
 
 namespace frit::models {
 namespace {
 
-Tensor exact_gelu(const Tensor& x) { return nn::gelu(x); }
-Tensor tanh_gelu(const Tensor& x) { return nn::gelu(x, "tanh"); }
-
-struct NamedActivation {
-  std::string_view name;
-  Activation function;
-  std::string_view own_name;
+struct Activation {
+  std::string_view name, own_name;
 };
 
-constexpr auto activations = std::to_array<NamedActivation>({
-    {"gelu", exact_gelu, "gelu"},
-    {"gelu_new", tanh_gelu, "gelu_tanh"},
-    {"gelu_fast", tanh_gelu, "gelu_tanh"},
-    {"gelu_pytorch_tanh", tanh_gelu, "gelu_tanh"},
-    {"relu", nn::relu, "relu"},
-    {"silu", nn::silu, "silu"},
-    {"swish", nn::silu, "silu"},
+constexpr auto activations = std::to_array<Activation>({
+    {"gelu", "gelu"},
+    {"gelu_new", "gelu_tanh"},
+    {"gelu_fast", "gelu_tanh"},
+    {"gelu_pytorch_tanh", "gelu_tanh"},
+    {"relu", "relu"},
+    {"silu", "silu"},
+    {"swish", "silu"},
 });
-
-const NamedActivation& find_entry(std::string_view name) {
-  for (const NamedActivation& activation : activations) {
-    if (activation.name == name) return activation;
-  }
-  std::string names;
-  for (const NamedActivation& activation : activations) names += detail::text(' ', activation.name);
-  detail::fail(ErrorKind::value, "the activation '", name, "' is not one that frit supports:", names);
-}
 
 }  // namespace
 
-Activation find_activation(std::string_view name) { return find_entry(name).function; }
-
-std::string activation_name(std::string_view name) { return std::string(find_entry(name).own_name); }
+std::string activation_name(std::string_view name) {
+  return std::string(find_named(activations, name, "the activation").own_name);
+}
 
 }  // namespace frit::models

@@ -3,15 +3,10 @@
 #include <string>
 #include <string_view>
 
-#include "frit/tensor.hpp"
-
 namespace frit::models {
 
-using Activation = Tensor (*)(const Tensor&);
-
-/// The activation that a `config.json` calls `name`. Throws, listing the names, if there is none.
-Activation find_activation(std::string_view name);
-/// What `nn::activate` calls it.
+/// What `nn::activate` calls the activation that a `config.json` calls `name`. Throws, listing the names, if
+/// there is none.
 std::string activation_name(std::string_view name);
 
 }  // namespace frit::models

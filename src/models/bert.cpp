@@ -2,6 +2,7 @@
 
 #include "frit/nn/attention.hpp"
 #include "frit/ops.hpp"
+#include "models/positions.hpp"
 
 namespace frit::models {
 namespace {
@@ -35,15 +36,7 @@ class Rows {
   Tensor places_, rows_;
 };
 
-void check_inputs(const Bert& model, const Tensor& tokens, const BertOptions& options) {
-  if (tokens.ndim() != 2 || tokens.size() == 0) {
-    detail::fail(ErrorKind::value, "Bert: tokens should be [batch, length] and not empty, but are ",
-                 tokens.shape());
-  }
-  if (tokens.shape(1) > model.context_length()) {
-    detail::fail(ErrorKind::value, "Bert: ", tokens.shape(1), " tokens are more than its context of ",
-                 model.context_length());
-  }
+void check_options(const Tensor& tokens, const BertOptions& options) {
   for (const Tensor* part : {&options.mask, &options.token_types}) {
     if (!part->defined() || part->shape() == tokens.shape()) continue;
     detail::fail(ErrorKind::value, "Bert: ", part == &options.mask ? "mask" : "token_types", " is ",
@@ -51,12 +44,12 @@ void check_inputs(const Bert& model, const Tensor& tokens, const BertOptions& op
   }
 }
 
-Tensor embed(const Bert::Embeddings& tables, const Tensor& tokens, const Tensor& types, const Rows& rows) {
-  const Tensor positions = broadcast_to(arange(tokens.shape(1), {}, tokens.device()), tokens.shape());
+Tensor embed(const Bert::Embeddings& tables, const Tensor& tokens, const Tensor& types,
+             const Tensor& positions, const Rows& rows) {
   return tables.LayerNorm(
       tables.word_embeddings(rows.pack(tokens)) +
       tables.token_type_embeddings(rows.pack(types.defined() ? types : zeros_like(tokens))) +
-      tables.position_embeddings(rows.pack(positions)));
+      tables.position_embeddings(rows.pack(broadcast_to(positions, tokens.shape()))));
 }
 
 Tensor finish(const Bert::Output& output, const Tensor& x, const Tensor& residual) {
@@ -66,12 +59,13 @@ Tensor finish(const Bert::Output& output, const Tensor& x, const Tensor& residua
 }  // namespace
 
 Tensor Bert::hidden_states(const Tensor& tokens, const BertOptions& options) const {
-  check_inputs(*this, tokens, options);
+  const Tensor positions = positions_of("Bert", tokens, nullptr, context_length());
+  check_options(tokens, options);
   const Tensor mask = options.mask.defined() ? astype(options.mask, bool_) : Tensor();
   const Tensor key_mask = mask.defined() ? reshape(mask, {mask.shape(0), 1, 1, -1}) : mask;
   const Rows rows(mask, options.skip_padding);
 
-  Tensor x = embed(embeddings, tokens, options.token_types, rows);
+  Tensor x = embed(embeddings, tokens, options.token_types, positions, rows);
   for (const Layer& layer : encoder.layer) {
     const auto& [query, key, value] = layer.attention.self;
     const Tensor mixed = nn::multi_head_attention(rows.unpack(query(x)), rows.unpack(key(x)),

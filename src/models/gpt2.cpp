@@ -33,13 +33,14 @@ Tensor self_attention(const Gpt2& model, std::size_t layer, const Tensor& x, Key
 }  // namespace
 
 Tensor Gpt2::hidden_states(const Tensor& tokens, KeyValueCache* cache) const {
-  const Activation activate = find_activation(config.activation);
+  const std::string activation = activation_name(config.activation);
   const Tensor positions = positions_of("Gpt2", tokens, cache, context_length());
   Tensor x = nn::embedding(tokens, wte.weight) + nn::embedding(positions, wpe.weight);
   for (std::size_t layer = 0; layer < h.size(); ++layer) {
     const Block& block = h[layer];
     x = x + self_attention(*this, layer, normalize(block.ln_1, x, config), cache);
-    x = x + project(block.mlp.c_proj, activate(project(block.mlp.c_fc, normalize(block.ln_2, x, config))));
+    const Tensor expanded = project(block.mlp.c_fc, normalize(block.ln_2, x, config));
+    x = x + project(block.mlp.c_proj, nn::activate(expanded, activation));
   }
   if (cache != nullptr) cache->advance(tokens.shape(1));
   return normalize(ln_f, x, config);

@@ -19,7 +19,7 @@ Gpt2::Config read_config(const io::Json& json) {
   config.activation = json["activation_function"].string_or(config.activation);
   config.scale_by_width = json["scale_attn_weights"].boolean_or(config.scale_by_width);
   config.scale_by_layer = json["scale_attn_by_inverse_layer_idx"].boolean_or(config.scale_by_layer);
-  find_activation(config.activation);
+  activation_name(config.activation);  // For its error.
   return config;
 }
 

@@ -7,6 +7,7 @@
 
 #include "frit/nn/functions.hpp"
 #include "frit/ops.hpp"
+#include "models/tables.hpp"
 #include "models/vision_checkpoint.hpp"
 
 namespace frit::models {
@@ -32,14 +33,6 @@ constexpr auto architectures = std::to_array<Architecture>({
     {"resnet", read_network<read_resnet>},
     {"vit", read_network<read_vit>},
 });
-
-const Architecture& find_architecture(const io::Json& model_type) {
-  const auto found = std::ranges::find(architectures, model_type.string(), &Architecture::model_type);
-  if (found != architectures.end()) return *found;
-  std::string names;
-  for (const Architecture& architecture : architectures) names += detail::text(' ', architecture.model_type);
-  model_type.reject("is '", model_type.string(), "', but frit classifies images with these alone:", names);
-}
 
 bool is_multi_label(const io::Json& problem_type) {
   const std::string type = problem_type.string_or("single_label_classification");
@@ -67,7 +60,8 @@ std::vector<Prediction> likeliest(std::span<const float> scores, const std::vect
 ImageClassifier ImageClassifier::load(const std::string& model, const LoadOptions& options) {
   // The small files come first, so that what cannot run is refused before its weights are fetched.
   const Checkpoint checkpoint(model, options);
-  const Architecture& architecture = find_architecture(checkpoint.config()["model_type"]);
+  const Architecture& architecture = find_architecture(architectures, checkpoint.config()["model_type"],
+                                                       "frit classifies images with these alone");
   const bool multi_label = is_multi_label(checkpoint.config()["problem_type"]);
   std::vector<std::string> labels = read_labels(checkpoint.config());
   ImageProcessor processor = read_image_processor(checkpoint);

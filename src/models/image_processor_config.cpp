@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "models/resample.hpp"
+#include "models/tables.hpp"
 #include "models/vision_checkpoint.hpp"
 
 namespace frit::models {
@@ -31,17 +32,16 @@ constexpr std::int64_t stretched_size = 384;
 const Kind& find_kind(const io::Json& json, const io::Json& model_type) {
   const io::Json type =
       json[json["image_processor_type"].is_null() ? "feature_extractor_type" : "image_processor_type"];
-  std::string names;
   for (const Kind& kind : kinds) {
     for (const char* ending : {"ImageProcessor", "FeatureExtractor"}) {
       if (type.is_null() ? model_type.string() == kind.model_type
                          : type.string().starts_with(detail::text(kind.name, ending)))
         return kind;
     }
-    names += detail::text(' ', kind.name);
   }
   const io::Json& culprit = type.is_null() ? model_type : type;
-  culprit.reject("is '", culprit.string(), "', but frit has these image processors alone:", names);
+  culprit.reject("is '", culprit.string(),
+                 "', but frit has these image processors alone:", listed(kinds, &Kind::name));
 }
 
 ImageSize read_size(const io::Json& size) {

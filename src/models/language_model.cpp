@@ -1,6 +1,5 @@
 #include "frit/models/language_model.hpp"
 
-#include <algorithm>
 #include <array>
 
 #include "frit/compile.hpp"
@@ -8,6 +7,7 @@
 #include "models/architectures.hpp"
 #include "models/chat_template.hpp"
 #include "models/end_tokens.hpp"
+#include "models/tables.hpp"
 
 namespace frit::models {
 namespace {
@@ -35,20 +35,13 @@ constexpr auto architectures = std::to_array<Architecture>({
     {"qwen3", llama},
 });
 
-const Architecture& find_architecture(const io::Json& model_type) {
-  const auto found = std::ranges::find(architectures, model_type.string(), &Architecture::model_type);
-  if (found != architectures.end()) return *found;
-  std::string names;
-  for (const Architecture& architecture : architectures) names += detail::text(' ', architecture.model_type);
-  model_type.reject("is '", model_type.string(), "', but frit generates text with these alone:", names);
-}
-
 }  // namespace
 
 LanguageModel LanguageModel::load(const std::string& model, const LoadOptions& options) {
   // The small files come first, so that what cannot run is refused before its weights are fetched.
   const Checkpoint checkpoint(model, options);
-  const Architecture& architecture = find_architecture(checkpoint.config()["model_type"]);
+  const Architecture& architecture = find_architecture(architectures, checkpoint.config()["model_type"],
+                                                       "frit generates text with these alone");
   std::optional<ChatTemplate> chat_template = read_chat_template(checkpoint);
   LanguageModel loaded =
       architecture.read(checkpoint, options, checkpoint.tokenizer(), read_end_tokens(checkpoint));

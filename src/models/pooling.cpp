@@ -3,8 +3,8 @@
 #include <array>
 #include <limits>
 
-#include "frit/detail/message.hpp"
 #include "frit/ops.hpp"
+#include "models/tables.hpp"
 
 namespace frit::models {
 namespace {
@@ -44,13 +44,6 @@ constexpr auto table = std::to_array<Pooling>({
 
 std::span<const Pooling> poolings() { return table; }
 
-const Pooling& find_pooling(std::string_view name) {
-  std::string names;
-  for (const Pooling& pooling : table) {
-    if (pooling.name == name) return pooling;
-    names += detail::text(' ', pooling.name);
-  }
-  detail::fail(ErrorKind::value, "the pooling '", name, "' is not one that frit supports:", names);
-}
+const Pooling& find_pooling(std::string_view name) { return find_named(table, name, "the pooling"); }
 
 }  // namespace frit::models

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "frit/detail/message.hpp"
+#include "models/tables.hpp"
 
 namespace frit::models {
 namespace {
@@ -43,9 +44,8 @@ constexpr auto filters = std::to_array<Filter>({
 const Filter& find_filter(std::string_view name) {
   const auto found = std::ranges::find(filters, name, &Filter::name);
   if (found != filters.end()) return *found;
-  std::string names;
-  for (const Filter& filter : filters) names += detail::text(' ', filter.name);
-  detail::fail(ErrorKind::value, "ImageProcessor: the filter '", name, "' is not one of:", names);
+  detail::fail(ErrorKind::value, "ImageProcessor: the filter '", name,
+               "' is not one of:", listed(filters, &Filter::name));
 }
 
 // What one position of the result reads: consecutive samples from `first`.

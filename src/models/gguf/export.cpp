@@ -7,6 +7,7 @@
 #include "io/gguf.hpp"
 #include "models/gguf/architecture.hpp"
 #include "models/rotary_config.hpp"
+#include "models/tables.hpp"
 
 namespace frit::models {
 namespace {
@@ -18,14 +19,6 @@ constexpr std::int64_t max_size = std::numeric_limits<std::int32_t>::max();
 constexpr std::uint32_t quantization_version = 2;
 
 [[noreturn]] void reject_option(const Json& option) { option.reject("has a value that GGUF cannot express"); }
-
-const GgufArchitecture& find_architecture(const Json& type) {
-  const auto found = std::ranges::find(gguf_architectures, type.string(), &GgufArchitecture::model_type);
-  if (found != gguf_architectures.end()) return *found;
-  std::string names;
-  for (const GgufArchitecture& known : gguf_architectures) names += detail::text(' ', known.model_type);
-  type.reject("is '", type.string(), "', but frit writes these alone as GGUF:", names);
-}
 
 Json scaling_in(const Json& config) {
   return config[config["rope_scaling"].is_null() ? "rope_parameters" : "rope_scaling"];
@@ -189,7 +182,8 @@ void export_gguf(const Checkpoint& checkpoint, const std::string& path, std::opt
   if (const io::GgufType* type = io::find_gguf_type(dtype.value_or(float32));
       type == nullptr || !type->file_type)
     detail::fail(ErrorKind::type, "convert: a GGUF model cannot be ", dtype.value_or(float32));
-  const GgufArchitecture& architecture = find_architecture(checkpoint.config()["model_type"]);
+  const GgufArchitecture& architecture = find_architecture(
+      gguf_architectures, checkpoint.config()["model_type"], "frit writes these alone as GGUF");
   const JsonFile whole(checkpoint.name(), completed(checkpoint.config(), architecture));
   const Json config = whole.root();
   gguf::Metadata metadata = settings_of(config, architecture);
