@@ -1,9 +1,8 @@
-#include "classify.hpp"
-
 #include <algorithm>
 #include <iomanip>
 #include <iostream>
 
+#include "commands.hpp"
 #include "frit/image.hpp"
 #include "inputs.hpp"
 #include "json_output.hpp"

@@ -1,6 +1,6 @@
-#include "convert.hpp"
-
 #include "frit/convert.hpp"
+
+#include "commands.hpp"
 #include "progress_bar.hpp"
 
 namespace frit::cli {

@@ -1,10 +1,9 @@
-#include "embed.hpp"
-
 #include <array>
 #include <charconv>
 #include <cmath>
 #include <iostream>
 
+#include "commands.hpp"
 #include "inputs.hpp"
 
 namespace frit::cli {

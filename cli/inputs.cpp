@@ -8,6 +8,7 @@
 
 #include "frit/detail/clean_text.hpp"
 #include "frit/detail/message.hpp"
+#include "frit/settings.hpp"
 
 namespace frit::cli {
 
@@ -19,6 +20,11 @@ std::string read_input(const std::string& path) {
     if (!file) detail::fail(ErrorKind::io, "cannot read ", path, ": ", std::strerror(errno));
   }
   return detail::clean_text(std::string(std::istreambuf_iterator<char>(path == "-" ? std::cin : file), {}));
+}
+
+Device set_up_device(const DeviceArguments& arguments) {
+  if (arguments.threads) set_thread_count(*arguments.threads);
+  return arguments.device ? Device(*arguments.device) : Device();
 }
 
 }  // namespace frit::cli

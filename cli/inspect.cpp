@@ -1,9 +1,8 @@
-#include "inspect.hpp"
-
 #include <algorithm>
 #include <iomanip>
 #include <iostream>
 
+#include "commands.hpp"
 #include "frit/io.hpp"
 #include "json_output.hpp"
 

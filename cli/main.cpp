@@ -1,22 +1,32 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
-#include "classify.hpp"
 #include "commands.hpp"
-#include "convert.hpp"
-#include "embed.hpp"
-#include "inspect.hpp"
-#include "run.hpp"
-#include "tune.hpp"
 
 namespace {
 
 constexpr int exit_failure = 1;
 constexpr int exit_usage = 2;
 
-void add_device_options(CLI::App& command, std::optional<std::string>& device, std::optional<int>& threads) {
-  command.add_option("--device", device, "One that 'frit devices' lists (default: FRIT_DEVICE, else cpu)");
-  command.add_option("--threads", threads, "CPU threads (default: FRIT_THREADS, else all cores)");
+void add_device_options(CLI::App& command, frit::cli::DeviceArguments& arguments) {
+  command.add_option("--device", arguments.device,
+                     "One that 'frit devices' lists (default: FRIT_DEVICE, else cpu)");
+  command.add_option("--threads", arguments.threads, "CPU threads (default: FRIT_THREADS, else all cores)");
+}
+
+void add_hub_options(CLI::App& command, frit::hub::Options& options) {
+  command.option_defaults()->group("Downloading");
+  command.add_option("--revision", options.revision, "A branch, a tag or a commit")->capture_default_str();
+  command.add_flag("--refresh", options.refresh, "Look for a newer commit of a model that is cached");
+}
+
+void add_model_options(CLI::App& command, frit::cli::ModelArguments& arguments) {
+  command.option_defaults()->group("Computing");
+  command.add_option(
+      "--dtype", arguments.dtype,
+      "f32, bf16, f16, flex32, f64, or a scheme such as q8_0 (default: as the weights are stored)");
+  add_device_options(command, arguments);
+  add_hub_options(command, arguments.hub);
 }
 
 void add_profile_options(CLI::App& command, frit::cli::ProfileArguments& arguments) {
@@ -39,17 +49,7 @@ void add_language_model_options(CLI::App& command, frit::cli::LanguageModelArgum
       .add_option("--top-p", options.top_p, "Draw from the likeliest tokens that add up to this probability")
       ->needs(temperature);
   command.add_option("--seed", options.seed, "Make the draws repeatable");
-
-  command.option_defaults()->group("Computing");
-  command.add_option(
-      "--dtype", arguments.dtype,
-      "f32, bf16, f16, flex32, f64, or a scheme such as q8_0 (default: as the weights are stored)");
-  add_device_options(command, arguments.device, arguments.threads);
-
-  command.option_defaults()->group("Downloading");
-  command.add_option("--revision", arguments.hub.revision, "A branch, a tag or a commit")
-      ->capture_default_str();
-  command.add_flag("--refresh", arguments.hub.refresh, "Look for a newer commit of a model that is cached");
+  add_model_options(command, arguments);
 }
 
 void add_generate(CLI::App& program, frit::cli::GenerateArguments& arguments) {
@@ -116,10 +116,7 @@ void add_classify(CLI::App& program, frit::cli::ClassifyArguments& arguments) {
       ->capture_default_str()
       ->check(CLI::Range(1, 1 << 30));
   command.add_flag("--json", arguments.json, "Print a list with an object for each image");
-  command.add_option("--dtype", arguments.dtype, "As for 'frit generate'");
-  add_device_options(command, arguments.device, arguments.threads);
-  command.add_option("--revision", arguments.hub.revision, "As for 'frit generate'");
-  command.add_flag("--refresh", arguments.hub.refresh, "As for 'frit generate'");
+  add_model_options(command, arguments);
   command.callback([&arguments] { frit::cli::classify(arguments); });
 }
 
@@ -138,9 +135,8 @@ void add_convert(CLI::App& program, frit::cli::ConvertArguments& arguments) {
                      "f32, f16, bf16, or a scheme such as q4_0 (default: as stored)");
   command.add_option("--max-shard-bytes", arguments.max_shard_bytes,
                      "The most bytes of tensors in a shard, for an index or a folder");
-  command.add_option("--revision", arguments.hub.revision, "As for 'frit generate'");
-  command.add_flag("--refresh", arguments.hub.refresh, "As for 'frit generate'");
   command.add_flag("-q,--quiet", arguments.quiet, "Print no progress");
+  add_hub_options(command, arguments.hub);
   command.callback([&arguments] { frit::cli::convert(arguments); });
 }
 
@@ -165,10 +161,12 @@ void add_tune(CLI::App& program, frit::cli::TuneArguments& arguments) {
       ->delimiter(',')
       ->check(CLI::Range(1, 1 << 20))
       ->needs(model);
-  command.add_option("--dtype", arguments.dtype, "As for 'frit generate'")->needs(model);
-  command.add_option("--device", arguments.device, "As for 'frit generate'");
-  command.add_option("--threads", arguments.threads, "As for 'frit generate'");
-  command.callback([&arguments] { frit::cli::tune(arguments); });
+  add_model_options(command, arguments);
+  for (const char* name : {"--dtype", "--revision", "--refresh"}) command.get_option(name)->needs(model);
+  command.callback([=, &arguments] {
+    arguments.has_model = model->count() > 0;
+    frit::cli::tune(arguments);
+  });
 }
 
 void add_embed(CLI::App& program, frit::cli::EmbedArguments& arguments) {
@@ -184,10 +182,7 @@ void add_embed(CLI::App& program, frit::cli::EmbedArguments& arguments) {
       ->capture_default_str()
       ->check(CLI::Range(1, 1 << 30));
   command.add_flag("--json", arguments.json, "Print the embeddings as one JSON object");
-  command.add_option("--dtype", arguments.dtype, "As for 'frit generate'");
-  add_device_options(command, arguments.device, arguments.threads);
-  command.add_option("--revision", arguments.hub.revision, "As for 'frit generate'");
-  command.add_flag("--refresh", arguments.hub.refresh, "As for 'frit generate'");
+  add_model_options(command, arguments);
   command.callback([&arguments] {
     if (arguments.texts.empty() && !arguments.file) throw CLI::RequiredError("TEXT or --file");
     frit::cli::embed(arguments);
@@ -199,14 +194,14 @@ void add_run(CLI::App& program, frit::cli::RunArguments& arguments) {
   command.add_option("MODEL", arguments.model, "An .onnx file")->required();
   command.add_option("-i,--input", arguments.inputs, "NAME=FILE.npy, for each of its inputs");
   command.add_option("-o,--output", arguments.output, "The .npz or .safetensors file to write")->required();
-  add_device_options(command, arguments.device, arguments.threads);
+  add_device_options(command, arguments);
   command.callback([&arguments] { frit::cli::run_model(arguments); });
 }
 
 void add_throughput(CLI::App& program, frit::cli::ThroughputArguments& arguments) {
   CLI::App& command =
       *program.add_subcommand("throughput", "Measure a device's peak arithmetic, bandwidth and launches");
-  add_device_options(command, arguments.device, arguments.threads);
+  add_device_options(command, arguments);
   command.add_flag("--json", arguments.json, "Print a list of objects");
   command.callback([&arguments] { frit::cli::print_throughput(arguments); });
 }

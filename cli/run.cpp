@@ -1,17 +1,15 @@
-#include "run.hpp"
-
 #include <iostream>
 
+#include "commands.hpp"
 #include "frit/eval.hpp"
 #include "frit/io.hpp"
 #include "frit/onnx.hpp"
-#include "frit/settings.hpp"
+#include "inputs.hpp"
 
 namespace frit::cli {
 
 void run_model(const RunArguments& arguments) {
-  if (arguments.threads) set_thread_count(*arguments.threads);
-  const Device device = arguments.device ? Device(*arguments.device) : Device();
+  const Device device = set_up_device(arguments);
   const onnx::Model model = onnx::load(arguments.model, device);
   std::map<std::string, Tensor> inputs;
   for (const std::string& input : arguments.inputs) {

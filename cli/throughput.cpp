@@ -2,14 +2,13 @@
 #include <iostream>
 
 #include "commands.hpp"
-#include "frit/settings.hpp"
+#include "inputs.hpp"
 #include "json_output.hpp"
 
 namespace frit::cli {
 
 void print_throughput(const ThroughputArguments& arguments) {
-  if (arguments.threads) set_thread_count(*arguments.threads);
-  const Device device = arguments.device ? Device(*arguments.device) : Device();
+  const Device device = set_up_device(arguments);
   const std::vector<Throughput> peaks = device_throughput(device, throughput_keys(device));
   if (arguments.json) return print_json(device, peaks);
   std::cout << device << ": " << device.description() << '\n';

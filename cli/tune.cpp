@@ -1,11 +1,9 @@
-#include "tune.hpp"
-
 #include <algorithm>
 #include <cstdio>
 
+#include "commands.hpp"
 #include "frit/models/language_model.hpp"
-#include "frit/settings.hpp"
-#include "progress_bar.hpp"
+#include "inputs.hpp"
 
 namespace frit::cli {
 namespace {
@@ -21,12 +19,8 @@ void print_result(const TunedKernel& kernel) {
   std::fflush(stdout);
 }
 
-TuneReport tune_model(const std::string& name, Device device, const TuneArguments& arguments) {
-  ProgressBar bar;
-  models::LoadOptions options{.device = device};
-  if (arguments.dtype) options.dtype = dtype(*arguments.dtype);
-  options.hub.on_progress = [&](const hub::Progress& progress) { bar.update(progress); };
-  const auto model = models::LanguageModel::load(name, options);
+TuneReport tune_model(const TuneArguments& arguments) {
+  const auto model = load_model<models::LanguageModel>(arguments);
 
   // The first new token comes from the prompt's kernels, and the second from those that decode.
   constexpr std::int64_t new_tokens = 2;
@@ -43,11 +37,10 @@ TuneReport tune_model(const std::string& name, Device device, const TuneArgument
 }  // namespace
 
 void tune(TuneArguments arguments) {
-  if (arguments.threads) set_thread_count(*arguments.threads);
-  const Device device = arguments.device ? Device(*arguments.device) : Device();
   arguments.options.on_result = print_result;
-  const TuneReport report = arguments.model ? tune_model(*arguments.model, device, arguments)
-                                            : tune_common_sizes(device, arguments.options);
+  const Device device = set_up_device(arguments);
+  const TuneReport report =
+      arguments.has_model ? tune_model(arguments) : tune_common_sizes(device, arguments.options);
 
   if (report.kernels.empty() && report.skipped == 0) {
     std::fprintf(stderr, "frit: %s has nothing to tune\n", device.name().c_str());
