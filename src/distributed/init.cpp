@@ -21,11 +21,6 @@ long announced_size() {
   return 0;
 }
 
-struct Job {
-  const Launcher* launcher = nullptr;
-  Group world = {};
-};
-
 // A rank's child inherits the launcher's variables, and would join the job a second time under that rank.
 void claim_rank() {
   constexpr const char* name = "_FRIT_RANK_PROCESS";
@@ -35,24 +30,16 @@ void claim_rank() {
   setenv(name, process.c_str(), 1);
 }
 
-Job join() {
-  const long size = announced_size();
-  if (size == 1 || (size == 0 && std::getenv("PMIX_RANK") == nullptr)) return {};
+// Null if this process is the whole job.
+const Launcher* find_launcher(long size) {
+  if (size == 1 || (size == 0 && std::getenv("PMIX_RANK") == nullptr)) return nullptr;
   claim_rank();
-  Job job;
   try {
-    job.launcher = static_cast<const Launcher*>(detail::module_symbol("mpi", "frit_mpi"));
+    return static_cast<const Launcher*>(detail::module_symbol("mpi", "frit_mpi"));
   } catch (const Error& error) {
     fail(ErrorKind::device,
          "distributed: a launcher has started this process, but MPI is missing: ", error.what());
   }
-  job.world = Group(job.launcher->join());
-  // Otherwise each process would train alone, and all would write the same checkpoint.
-  if (size > job.world.size()) {
-    fail(ErrorKind::device, "distributed: the launcher has started ", size, " processes, but MPI finds ",
-         job.world.size(), "; use the mpirun of the MPI that frit was built with, or srun --mpi=pmix");
-  }
-  return job;
 }
 
 }  // namespace
@@ -60,9 +47,17 @@ Job join() {
 Group init(const InitOptions& options) {
   if (!(options.timeout_seconds.value_or(1) > 0))
     fail(ErrorKind::value, "init: the time-out must be positive, got ", Scalar(*options.timeout_seconds));
-  static const Job job = join();
-  if (job.launcher != nullptr && options.timeout_seconds) job.launcher->set_timeout(*options.timeout_seconds);
-  return job.world;
+  static const long size = announced_size();
+  static const Launcher* const launcher = find_launcher(size);
+  if (launcher == nullptr) return {};
+  if (options.timeout_seconds) launcher->set_timeout(*options.timeout_seconds);
+  static const Group world(launcher->join());
+  // Otherwise each process would train alone, and all would write the same checkpoint.
+  if (size > world.size()) {
+    fail(ErrorKind::device, "distributed: the launcher has started ", size, " processes, but MPI finds ",
+         world.size(), "; use the mpirun of the MPI that frit was built with, or srun --mpi=pmix");
+  }
+  return world;
 }
 
 }  // namespace frit::distributed

@@ -71,6 +71,7 @@ def test_the_last_checkpoint_stays_whole(name, message, tmp_path):
     [
         ("ends_before_a_collective", 2, "rank 0 calls barrier, but rank 1 has ended"),
         ("ends_before_a_collective_of_a_part", 3, "rank 0 has ended, but rank 1 calls barrier"),
+        ("finalizes_before_a_collective", 2, "rank 0 calls barrier, but rank 1 has ended"),
         ("ends_before_sending", 2, "rank 0 in receive: rank 1 has ended"),
         ("other_shape", 2, "rank 0 has bias: f32[3], but rank 1 has bias: f32[4]"),
         ("other_shape_in_a_bucket", 3, "rank 0 has b: f32[2, 3], but rank 1 has b: f32[3, 2]"),
@@ -83,6 +84,13 @@ def test_the_last_checkpoint_stays_whole(name, message, tmp_path):
 )
 def test_ranks_that_disagree_do_not_wait_for_the_time_out(name, ranks, message, tmp_path):
     assert_failed(run_job(name, tmp_path, ranks), message)
+
+
+def test_a_rank_that_freezes_at_the_end_ends_the_job_once_no_other_is_at_work(tmp_path):
+    job = run_job("stops_at_the_end", tmp_path, 3)
+    assert_failed(job, "has ended, but no sign of life has come from rank 1 in 0.5 s")
+    assert "rank 0 has done its work" in job.stdout
+    assert "rank 2 has ended, and goes on waiting for rank 0" in job.stderr
 
 
 def test_a_child_is_no_rank_and_does_the_job_no_harm(tmp_path):

@@ -21,7 +21,7 @@ inline constexpr std::string_view ending = "has ended";
 std::vector<MPI_Comm>& open_communicators();
 
 /// Like `agree`, on `ending` and in every group at once. It calls `meanwhile` as it waits, and has no
-/// time-out, since another rank may have long work of its own left.
+/// time-out, since another rank may have long work of its own left: `RollCall` finds one that has frozen.
 void agree_to_end(const std::function<void()>& meanwhile);
 
 /// The first difference between two ranks' calls, in words.

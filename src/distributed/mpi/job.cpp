@@ -8,11 +8,13 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <memory>
 
 #include "distributed/launcher.hpp"
 #include "distributed/mpi/agreement.hpp"
 #include "distributed/mpi/channel.hpp"
 #include "distributed/mpi/nccl_flights.hpp"
+#include "distributed/mpi/roll_call.hpp"
 #include "distributed/mpi/transfers.hpp"
 #include "distributed/mpi/worker.hpp"
 #include "frit/detail/message.hpp"
@@ -23,6 +25,12 @@ namespace {
 
 pid_t member = 0;
 bool has_started_mpi = false;
+
+// No destructor runs for it at exit, since a forked child has no thread to join.
+std::unique_ptr<RollCall>& roll_call() {
+  static auto& instance = *new std::unique_ptr<RollCall>;
+  return instance;
+}
 
 // How many ranks of one `machine` may run on this one's cores.
 int count_rivals(MPI_Comm machine) {
@@ -56,21 +64,42 @@ void wait_for_the_others() {
   nccl::close();
 }
 
-// A launcher ends the job when a rank exits without finalizing, which is what a failure calls for. Otherwise
-// the rank says that it has ended, so that one which still expects it gets an error at once.
-void leave(int status, void* /*unused*/) {
-  int is_finalized = 0;
-  if (getpid() != member || status != 0 || MPI_Finalized(&is_finalized) != MPI_SUCCESS || is_finalized != 0)
-    return;
-  member = 0;  // This may be registered several times.
+// The rank says that it has ended, so that one which still expects it gets an error at once.
+void leave() {
+  member = 0;
+  std::fflush(stdout);  // The launcher may kill this rank while it waits.
+  roll_call()->begin();
   Worker& worker = Worker::instance();
   worker.wait(worker.submit("the end of the process", wait_for_the_others));
   if (const std::optional<std::string> failure = worker.failure()) {
-    std::fprintf(stderr, "frit: %s\n", failure->c_str());
     std::fflush(nullptr);
-    std::_Exit(EXIT_FAILURE);  // Not every launcher takes a missing `MPI_Finalize` for a failure.
+    end_job(*failure);  // Not every launcher takes a missing `MPI_Finalize` for a failure.
   }
-  if (has_started_mpi) MPI_Finalize();
+  roll_call().reset();
+}
+
+// It may be registered several times.
+void on_process_exit(int status, void* /*unused*/) {
+  if (getpid() != member) return;
+  if (status != 0) {
+    // A launcher ends the job when a rank exits without finalizing, which is what a failure calls for.
+    member = 0;
+    return roll_call().reset();
+  }
+  leave();
+  if (has_started_mpi) Worker::instance().supervise("MPI_Finalize", MPI_Finalize);
+}
+
+// A program may finalize MPI itself, as `mpi4py` does. That first deletes the attributes of `MPI_COMM_SELF`,
+// while all of MPI still works.
+void leave_at_finalize() {
+  const auto on_delete = [](MPI_Comm, int, void*, void*) {
+    if (getpid() == member) leave();
+    return MPI_SUCCESS;
+  };
+  int key = 0;
+  check(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_delete, &key, nullptr));
+  check(MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr));
 }
 
 void start_mpi() {
@@ -84,7 +113,7 @@ void start_mpi() {
                  "distributed: frit calls MPI from a thread, so it needs MPI_THREAD_MULTIPLE");
 }
 
-detail::Channel& join() {
+detail::Channel& open_world() {
   start_mpi();
   MPI_Comm world = MPI_COMM_NULL, machine = MPI_COMM_NULL;
   int local_rank = 0;
@@ -95,9 +124,17 @@ detail::Channel& join() {
   check(MPI_Comm_free(&machine));
   // The count, unlike the mask of cores, heeds a container's quota.
   if (std::getenv("FRIT_THREADS") == nullptr) set_thread_count(std::max(1, thread_count() / rivals));
+  roll_call() = std::make_unique<RollCall>(world);
   member = getpid();
   leave_at_exit();
+  leave_at_finalize();
   return open_channel(world, local_rank);
+}
+
+detail::Channel& join() {
+  detail::Channel* world = nullptr;
+  Worker::instance().supervise("init", [&] { world = &open_world(); });
+  return *world;
 }
 
 void set_timeout(double seconds) { Worker::instance().set_timeout(seconds); }
@@ -106,9 +143,9 @@ void set_timeout(double seconds) { Worker::instance().set_timeout(seconds); }
 
 void leave_at_exit() {
 #if defined(__GLIBC__)
-  on_exit(leave, nullptr);
+  on_exit(on_process_exit, nullptr);
 #else
-  std::atexit([] { leave(0, nullptr); });
+  std::atexit([] { on_process_exit(0, nullptr); });
 #endif
 }
 

@@ -1,7 +1,6 @@
 #include "distributed/mpi/nccl_flights.hpp"
 
 #include <cstdio>
-#include <cstdlib>
 #include <future>
 #include <map>
 #include <thread>
@@ -57,7 +56,7 @@ void watch(const Flight& flight) {
     // The worker may be stuck inside NCCL, and holding the lock; whoever waits for it then ends the process.
     check_late_error(flight.communicator);
     const double timeout = Worker::instance().timeout();
-    if (std::chrono::steady_clock::now() - start > std::chrono::duration<double>(timeout)) {
+    if (mpi::seconds_since(start) > timeout) {
       detail::fail(ErrorKind::device, "NCCL has not finished in ", Scalar(timeout),
                    " s; another rank has died or is stuck");
     }
@@ -74,8 +73,7 @@ void give_up(const std::string& message) {
   } catch (const Error& error) {
     std::fprintf(stderr, "frit: %s\n", error.what());
   }
-  std::fprintf(stderr, "frit: %s; NCCL cannot be stopped, so the job ends\n", message.c_str());
-  std::_Exit(EXIT_FAILURE);
+  mpi::end_job(message + "; NCCL cannot be stopped, so the job ends");
 }
 
 void watch_all() {

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdio>
 #include <cstdlib>
+#include <memory>
 #include <thread>
 #include <utility>
 
@@ -40,6 +41,16 @@ void check(int code) {
   detail::fail(ErrorKind::device, "MPI has failed: ", words.data());
 }
 
+void end_job(const std::string& message) {
+  std::fprintf(stderr, "frit: %s\n", message.c_str());
+  std::fflush(stdout);
+  std::_Exit(EXIT_FAILURE);
+}
+
+double seconds_since(std::chrono::steady_clock::time_point start) {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
 Worker& Worker::instance() {
   static auto& worker = *new Worker;
   return worker;
@@ -47,10 +58,6 @@ Worker& Worker::instance() {
 
 Worker::Worker() : last_progress_(Clock::now()) {
   std::thread([this] { serve(); }).detach();
-}
-
-double Worker::seconds_since(Clock::time_point start) const {
-  return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
 std::uint64_t Worker::submit(std::string what, std::function<void()> work) {
@@ -67,10 +74,22 @@ void Worker::wait(std::uint64_t number) {
   std::unique_lock lock(mutex_);
   while (!done_.wait_for(lock, 250ms, [&] { return done_count_ >= number; })) {
     if (seconds_since(last_progress_) < timeout_ + 1) continue;
-    std::fprintf(stderr, "frit: distributed: %s: a transfer has stalled for %g s, so the job ends\n",
-                 tasks_.front().what.c_str(), timeout_.load());
-    std::_Exit(EXIT_FAILURE);
+    end_job(detail::text("distributed: ", tasks_.front().what, ": a transfer has stalled for ",
+                         Scalar(timeout_.load()), " s, so the job ends"));
   }
+}
+
+void Worker::supervise(const std::string& what, const std::function<void()>& call) {
+  // It lasts as long as the call, whether that returns or throws.
+  const auto running = std::make_shared<bool>();
+  submit(what, [this, what, watched = std::weak_ptr(running)] {
+    try {
+      await([&] { return watched.expired(); });
+    } catch (const Error& error) {
+      end_job(detail::text("distributed: ", what, ": ", error.what()));
+    }
+  });
+  call();
 }
 
 std::optional<std::string> Worker::failure() const {

@@ -19,6 +19,12 @@ namespace frit::distributed::mpi {
 /// Throws an `Error` unless `code` is MPI's success.
 void check(int code);
 
+/// Prints `message` and exits with a failure, for which the launcher ends the other ranks. No handler of the
+/// exit runs, since another thread may be stuck inside MPI.
+[[noreturn]] void end_job(const std::string& message);
+
+double seconds_since(std::chrono::steady_clock::time_point start);
+
 /// The thread that talks to the other ranks, so that kernels run meanwhile. It does its tasks in order.
 class Worker {
  public:
@@ -34,6 +40,9 @@ class Worker {
   /// Waits for the task of that number. If it is stuck inside MPI, which may still write to its memory, this
   /// ends the process.
   void wait(std::uint64_t number);
+  /// Runs `call` on the caller's thread, for what MPI wants done there. If that outlasts the time-out, this
+  /// ends the process.
+  void supervise(const std::string& what, const std::function<void()>& call);
   std::optional<std::string> failure() const;
   /// Makes `message` the failure, unless there is one.
   void fail(std::string message);
@@ -69,7 +78,6 @@ class Worker {
   Worker();
   [[noreturn]] void serve();
   void deliver();
-  double seconds_since(Clock::time_point start) const;
 
   std::atomic<double> timeout_ = 600;
   std::atomic<Clock::time_point> last_progress_;

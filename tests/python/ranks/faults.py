@@ -1,11 +1,13 @@
 """Jobs that go wrong: `faults NAME FOLDER` runs the function of that name. Rank 1 is the odd one."""
 
+import ctypes
 import fcntl
 import os
 import resource
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import frit
@@ -80,6 +82,24 @@ def stops(group, folder):
     frit.distributed.init(timeout_seconds=0.3)
     run.step()
     run.save()
+
+
+def stops_at_the_end(group, _):
+    """Rank 2 ends at once, and rank 0 has work of its own that outlasts the time-out."""
+    group.barrier()
+    if group.rank == 1:
+        os.kill(os.getpid(), signal.SIGSTOP)
+    frit.distributed.init(timeout_seconds=0.5)
+    if group.rank == 0:
+        time.sleep(1.5)
+        print("rank 0 has done its work")
+
+
+def finalizes_before_a_collective(group, _):
+    if group.rank == 1:
+        ctypes.CDLL("libmpi.so").MPI_Finalize()
+    else:
+        group.barrier()
 
 
 def saves_alone(group, folder):
