@@ -14,6 +14,7 @@ struct Checkpoint {
   std::optional<NamedState> optimizer;
   std::optional<data::Position> position;
   Sharing sharing = {};  ///< The optimizer's; or without one, the loader's group.
+  UpdateRule::Kind optimizer_kind = {};
 };
 
 template <class Model>
@@ -26,6 +27,7 @@ Checkpoint checkpoint_of(const Model& model, const optim::Optimizer* optimizer, 
   if (optimizer != nullptr) {
     checkpoint.optimizer = optimizer->state;
     checkpoint.sharing = OptimizerAccess::sharing(*optimizer);
+    checkpoint.optimizer_kind = OptimizerAccess::kind(*optimizer);
   }
   return checkpoint;
 }
@@ -54,6 +56,7 @@ void save_checkpoint(const std::string& path, const Model& model, const optim::O
 
 /// Restores the model, and the others that are given; the random generator is restored with the optimizer. If
 /// the file does not fit, the error lists every missing, extra and misshapen name, and nothing is changed.
+/// The optimizer must be of the kind that was saved.
 template <class Model>
 void load_checkpoint(const std::string& path, Model& model, optim::Optimizer* optimizer = nullptr,
                      data::Batches* loader = nullptr) {

@@ -31,17 +31,13 @@ struct Position {
 /// What loaders of all types share: the order of the examples, and the thread that fetches the next batch.
 class Batches {
  public:
-  /// For frit's own use.
-  using Fetch = std::function<detail::FlatOutputs(std::span<const std::int64_t>)>;
-
-  /// For frit's own use.
-  Batches(std::int64_t examples, Fetch fetch, const LoaderOptions& options);
   Batches(Batches&&) noexcept;
   Batches& operator=(Batches&&) noexcept;
   ~Batches();
 
   /// The batches in an epoch.
   std::int64_t size() const noexcept;
+  /// The batch that comes next, and a move to another.
   Position position() const noexcept;
   void seek(Position position);
 
@@ -51,8 +47,13 @@ class Batches {
   /// The ranks that share its batches.
   distributed::Group group() const noexcept;
 
+ protected:
+  using Fetch = std::function<detail::FlatOutputs(std::span<const std::int64_t>)>;
+
+  Batches(std::int64_t examples, Fetch fetch, const LoaderOptions& options);
+
   /// The next batch, already computed. After an epoch's last batch, `position` is at the start of the next
-  /// epoch. It is for frit's own use.
+  /// epoch.
   detail::FlatOutputs next_flat();
 
  private:

@@ -14,6 +14,13 @@ namespace device {
 class Backend;
 }
 
+class Device;
+
+namespace detail {
+/// The implementation of `device`.
+inline device::Backend& backend_of(Device device) noexcept;
+}  // namespace detail
+
 /// What a device can do with one element type.
 struct DTypeSupport {
   bool store = false;            ///< It can hold and move such elements.
@@ -38,6 +45,7 @@ class Device {
   Device(std::string_view name);
   Device(const char* name) : Device(std::string_view(name)) {}
   Device(const std::string& name) : Device(std::string_view(name)) {}
+  /// For frit's own use.
   explicit Device(device::Backend& backend) noexcept : backend_(&backend) {}
 
   /// The name by which it is found.
@@ -49,14 +57,16 @@ class Device {
   bool supports(DType dtype) const { return support(dtype).compute; }
   DeviceDefaults defaults() const;
 
-  /// The implementation, for frit's own use.
-  device::Backend& backend() const noexcept { return *backend_; }
 
   friend bool operator==(Device a, Device b) noexcept { return a.backend_ == b.backend_; }
 
  private:
+  friend device::Backend& detail::backend_of(Device device) noexcept;
+
   device::Backend* backend_;
 };
+
+inline device::Backend& detail::backend_of(Device device) noexcept { return *device.backend_; }
 
 /// The name of `device`.
 inline std::string to_string(Device device) { return device.name(); }

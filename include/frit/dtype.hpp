@@ -23,6 +23,14 @@ enum class DTypeKind : std::uint8_t {
   complex
 };
 
+class DType;
+
+namespace detail {
+/// From a quantized type to its place in `DType::all_quantized`, and back.
+constexpr int scheme_number(DType dtype) noexcept;
+constexpr DType scheme_dtype(int number) noexcept;
+}  // namespace detail
+
 /// An element type. Values are ordered and hashable.
 class DType {
  public:
@@ -55,13 +63,6 @@ class DType {
   static std::span<const DType> all() noexcept;
   /// Every quantized type. `frit/ops/quantization.hpp` describes them.
   static std::span<const DType> all_quantized() noexcept;
-  /// These two, between a quantized type and its place in that list, are for frit's own use.
-  static constexpr DType of_scheme_number(int number) noexcept {
-    DType dtype = Code::quantized;
-    dtype.scheme_ = static_cast<std::uint8_t>(number);
-    return dtype;
-  }
-  constexpr int scheme_number() const noexcept { return scheme_; }
 
   /// Its row of the table, and the facts that stand there.
   constexpr Code code() const noexcept { return code_; }
@@ -84,7 +85,7 @@ class DType {
   constexpr bool is_quantized() const noexcept { return code_ == Code::quantized; }
 
   /// The type of each part of a complex type; any other type is its own.
-  constexpr DType real() const noexcept { return code_ == c64 ? f32 : code_ == c128 ? f64 : code_; }
+  constexpr DType real() const noexcept { return code_ == c64 ? DType(f32) : code_ == c128 ? DType(f64) : *this; }
 
   /// Types are ordered as in `Code`.
   friend constexpr auto operator<=>(DType a, DType b) noexcept { return a.number() <=> b.number(); }
@@ -92,6 +93,8 @@ class DType {
 
  private:
   friend struct std::hash<DType>;
+  friend constexpr int detail::scheme_number(DType dtype) noexcept;
+  friend constexpr DType detail::scheme_dtype(int number) noexcept;
 
   constexpr int number() const noexcept { return static_cast<int>(code_) + scheme_; }
   std::string_view scheme_name() const noexcept;
@@ -101,6 +104,14 @@ class DType {
 };
 
 namespace detail {
+constexpr int scheme_number(DType dtype) noexcept { return dtype.scheme_; }
+
+constexpr DType scheme_dtype(int number) noexcept {
+  DType dtype = DType::Code::quantized;
+  dtype.scheme_ = static_cast<std::uint8_t>(number);
+  return dtype;
+}
+
 inline constexpr std::array<DType::Facts, 19> dtype_table = [] {
   using enum DType::Code;
   using Kind = DTypeKind;
@@ -144,11 +155,11 @@ inline constexpr DType bool_ = DType::boolean, uint8 = DType::u8, uint16 = DType
                        float64 = DType::f64, complex64 = DType::c64, complex128 = DType::c128;
 
 /// The quantized types that are GGUF's block formats.
-inline constexpr DType q8_0 = DType::of_scheme_number(0), q4_0 = DType::of_scheme_number(1),
-                       q4_1 = DType::of_scheme_number(2), q5_0 = DType::of_scheme_number(3),
-                       q5_1 = DType::of_scheme_number(4), q4_k = DType::of_scheme_number(5),
-                       q5_k = DType::of_scheme_number(6), q6_k = DType::of_scheme_number(7),
-                       mxfp4 = DType::of_scheme_number(8);
+inline constexpr DType q8_0 = detail::scheme_dtype(0), q4_0 = detail::scheme_dtype(1),
+                       q4_1 = detail::scheme_dtype(2), q5_0 = detail::scheme_dtype(3),
+                       q5_1 = detail::scheme_dtype(4), q4_k = detail::scheme_dtype(5),
+                       q5_k = detail::scheme_dtype(6), q6_k = detail::scheme_dtype(7),
+                       mxfp4 = detail::scheme_dtype(8);
 
 /// The element type with this short or long name.
 inline DType dtype(std::string_view name) { return DType::parse(name); }

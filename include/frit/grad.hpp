@@ -90,7 +90,7 @@ class Differentiable {
           for (const State* state : originals) before.push_back(*state);
           Tensors outputs = tree_leaves(result_.emplace(function(copy, rest...)));
           for (std::size_t i = 0; i < used.size(); ++i) {
-            if (used[i]->value().get() == before[i].value().get()) continue;
+            if (detail::node_of(*used[i]).get() == detail::node_of(before[i]).get()) continue;
             changed_.push_back(originals[i]);
             outputs.push_back(*used[i]);
           }

@@ -14,8 +14,8 @@
 /// Optimizers with PyTorch's formulas and defaults. A step is one pass over each parameter, in place.
 namespace frit::optim {
 
-/// Other settings for the parameters whose paths match a shell pattern, such as `*.bias`. The first match
-/// counts.
+/// Other settings for the parameters that `pattern` names, such as `*.bias` or `blocks.0`, by the rule of
+/// `nn::path_matches`. The first match counts.
 struct Group {
   std::string pattern;
   double lr_scale = 1;
@@ -94,6 +94,7 @@ Tensor scaled_loss(const NamedState& state, const Tensor& loss);
 /// What checkpoints and `data_parallel` need of an optimizer, and users do not.
 struct OptimizerAccess {
   static auto& sharing(auto& optimizer) { return optimizer.sharing_; }
+  static UpdateRule::Kind kind(const auto& optimizer) { return optimizer.rule_.kind; }
 };
 
 }  // namespace frit::detail
@@ -109,7 +110,7 @@ class Optimizer {
     {
       const detail::LeafOrder order = group().size() > 1 ? detail::leaf_order(model) : detail::LeafOrder();
       const detail::NamedState updated =
-          detail::take_step(rule_, options, sharing_, named_leaves(model), order, named_leaves(grads), state);
+          detail::take_step(rule_, options_, sharing_, named_leaves(model), order, named_leaves(grads), state);
       for_each_leaf(model, [&](const TreePath& path, Tensor& leaf) {
         if (const auto found = updated.find(path.str()); found != updated.end()) leaf = found->second;
       });
@@ -119,6 +120,7 @@ class Optimizer {
 
   /// Changes the learning rate. Nothing is compiled or traced again.
   void set_lr(double lr) { state["lr"] = detail::learning_rate(lr); }
+  /// The learning rate.
   double lr() const { return state.at("lr").item().to<double>(); }
   /// The updates made so far.
   std::int64_t steps() const { return state.at("steps").item<std::int64_t>(); }
@@ -128,22 +130,22 @@ class Optimizer {
   /// The ranks whose gradients it averages; see `distributed::data_parallel`.
   distributed::Group group() const noexcept { return sharing_.group; }
 
-  Options options;  ///< What it does around its rule.
   /// Its counters, and for each parameter such tensors as `hidden.weight/exp_avg`.
   std::map<std::string, Tensor> state;
 
  protected:
   Optimizer(const detail::UpdateRule& rule, Options options, double lr)
-      : options(std::move(options)), state(detail::first_state(rule, this->options, lr)), rule_(rule) {}
+      : state(detail::first_state(rule, options, lr)), rule_(rule), options_(std::move(options)) {}
 
  private:
   friend struct detail::OptimizerAccess;
 
   detail::UpdateRule rule_;
+  Options options_;
   detail::Sharing sharing_;
 
  public:
-  FRIT_FIELDS(rule_, options, sharing_, state)
+  FRIT_FIELDS(rule_, options_, sharing_, state)
 };
 
 /// The options of `SGD`.

@@ -21,6 +21,12 @@ namespace frit {
 class Index;
 class Operand;
 class Selection;
+class Tensor;
+
+namespace detail {
+/// The node of the graph that `x` holds. Throws for an empty handle.
+inline const graph::Value& node_of(const Tensor& x);
+}  // namespace detail
 
 /// An immutable array on a device. Copies are cheap. Operations are recorded, and run when a value is read.
 class Tensor {
@@ -93,19 +99,19 @@ class Tensor {
   void set(std::span<const Index> indices, const Operand& value) &;
   void set(std::initializer_list<Index> indices, const Operand& value) &;
 
-  /// The node of the graph, for frit's own use. Throws for an empty handle.
-  const graph::Value& value() const {
-    if (!value_) fail_empty();
-    return value_;
-  }
-
  private:
   friend class State;
+  friend const graph::Value& detail::node_of(const Tensor& x);
 
   [[noreturn]] static void fail_empty();
 
   mutable graph::Value value_;  // For `State` alone.
 };
+
+inline const graph::Value& detail::node_of(const Tensor& x) {
+  if (!x.value_) Tensor::fail_empty();
+  return x.value_;
+}
 
 /// A host number that is compiled into kernels, as in `x * Literal{0.5}`. It suits a formula's fixed
 /// constants. A plain number is an argument of the kernel, so that a new value compiles nothing.
@@ -173,7 +179,6 @@ class Index {
 /// What indexing a mutable tensor gives: the selected part. Assigning to it at once updates that tensor.
 class Selection : public Tensor {
  public:
-  Selection(Tensor& whole, std::span<const Index> indices);
   Selection(const Selection&) = default;
 
   void operator=(const Operand& value) &&;
@@ -190,6 +195,9 @@ class Selection : public Tensor {
   Selection& operator=(const Selection& value) & { return *this = static_cast<const Tensor&>(value); }
 
  private:
+  friend class Tensor;
+  Selection(Tensor& whole, std::span<const Index> indices);
+
   Tensor* whole_;
   std::vector<Index> indices_;
 };

@@ -29,8 +29,12 @@ class EventLog {
   std::shared_ptr<File> file_;
 };
 
+}  // namespace frit::train
+
+namespace frit::detail {
+
 /// Averages metrics over an epoch. It reads them a few times a second, for a progress bar on standard error
-/// and a log. It is for frit's own use.
+/// and a log.
 class Monitor {
  public:
   /// An empty `log_folder` keeps no log. Of a `group`, only rank 0 shows and logs.
@@ -40,12 +44,16 @@ class Monitor {
   /// Takes the 0-d `metrics` of the batch at `position`.
   void add(data::Position position, const std::map<std::string, Tensor>& metrics);
   /// The means over the epoch's batches, with the ranks' means of `extra`, which are logged too.
-  Metrics finish_epoch(const Metrics& extra = {});
+  train::Metrics finish_epoch(const train::Metrics& extra = {});
 
  private:
   struct Totals;
   std::shared_ptr<Totals> totals_;
 };
+
+}  // namespace frit::detail
+
+namespace frit::train {
 
 /// The options of `fit`.
 struct FitOptions {
@@ -81,7 +89,7 @@ std::vector<Metrics> fit(Model& model, optim::Optimizer& optimizer, data::Loader
     const distributed::Group group = updater.group();
     return group.size() > 1 ? group.all_mean(result.second) : result.second;
   });
-  Monitor monitor(options.epochs, loader.size(), options.progress, options.log_folder, optimizer.group());
+  detail::Monitor monitor(options.epochs, loader.size(), options.progress, options.log_folder, optimizer.group());
   std::vector<Metrics> history;
   while (loader.position().epoch < options.epochs) {
     const data::Position position = loader.position();

@@ -157,7 +157,7 @@ class Llama(Module):
             cache.advance(tokens.shape[1])
         return self.norm(x)
 
-    def last_hidden_state(self, tokens: Tensor, cache: KeyValueCache | None = None) -> Tensor:
+    def last_token_state(self, tokens: Tensor, cache: KeyValueCache | None = None) -> Tensor:
         """The same at the last position alone."""
         return self.hidden_states(tokens, cache)[:, -1:]
 

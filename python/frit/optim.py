@@ -45,8 +45,8 @@ _KINDS = ["sgd", "adam", "adamw", "rmsprop", "muon"]
 class Optimizer(Module):
     """What the optimizers share. It is a tree, so it can be saved, and passed to a compiled step.
 
-    Each takes these keywords too. `groups`: dicts with a shell `pattern` for parameters' paths, and an
-    `lr_scale` or `weight_decay` for those. `max_grad_norm`: a bound on the gradients' joint norm.
+    Each takes these keywords too. `groups`: dicts with a `pattern` as for `nn.path_matches`, and an
+    `lr_scale` or `weight_decay` for those paths. `max_grad_norm`: a bound on the gradients' joint norm.
     `accumulate`: how many calls of `step` make one update. `master_weights`: whether half parameters are
     updated through f32 copies. `loss_scale` and `growth_interval`: dynamic loss scaling, for f16; see
     `scaled`.

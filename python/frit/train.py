@@ -35,7 +35,10 @@ def save_checkpoint(
 def load_checkpoint(
     path: Path, model: Tree, optimizer: Optimizer | None = None, loader: Loader | None = None
 ) -> None:
-    """Restores what is given, and with the optimizer the generator. A misfit file changes nothing."""
+    """Restores what is given, and with the optimizer the generator. A misfit file changes nothing.
+
+    The optimizer must be of the kind that was saved.
+    """
     state, epoch, batch = _training.read_checkpoint(path, named_leaves(model), optimizer, loader)
     if optimizer is not None:
         optimizer.state = state

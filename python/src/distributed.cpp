@@ -18,7 +18,7 @@ nb::object run(const Group& group, int kind, nb::handle name, nb::handle peer, i
   std::vector<std::string> paths;
   for (const nb::handle path : named.keys()) paths.emplace_back(nb::str(path).c_str());
   const auto record_and_run = [&](const detail::Tensors& tensors) {
-    detail::Tensors results = record_on_leaves(group.channel(), collective, tensors, paths);
+    detail::Tensors results = record_on_leaves(detail::channel_of(group), collective, tensors, paths);
     detail::run_collectives();
     return results;
   };
@@ -33,7 +33,7 @@ void bind_distributed(nb::module_ module) {
       .def("rank", &Group::rank)
       .def("size", &Group::size)
       .def("local_rank", &Group::local_rank)
-      .def("identity", [](const Group& self) { return reinterpret_cast<std::uintptr_t>(&self.channel()); })
+      .def("identity", [](const Group& self) { return reinterpret_cast<std::uintptr_t>(&detail::channel_of(self)); })
       .def("run", run, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
       .def("barrier", [](const Group& self) { without_gil([&] { self.barrier(); }); })
       .def("split", [](const Group& self, int color, int key) {

@@ -38,6 +38,8 @@ detail::NamedTensors read_named_tensors(nb::handle tree);
 
 void bind_gguf(nb::module_& module);
 void bind_onnx(nb::module_ module);
+/// A `ChatTemplate`, or nothing for None.
+std::optional<models::ChatTemplate> read_chat_template(const Argument& argument);
 void bind_chat(nb::handle module);
 
 }  // namespace frit::python

@@ -123,11 +123,9 @@ void bind_conversation(nb::handle module) {
       "__init__",
       [](GuardedConversation* self, const models::LanguageModel& model, nb::handle system,
          nb::handle variables, nb::handle chat_template) {
-        models::ConversationOptions options{read_optional_text({system, "Conversation", "system"}),
-                                            read_json_object({variables, "Conversation", "variables"})};
-        if (!chat_template.is_none()) {
-          options.chat_template = instance<ChatTemplate>({chat_template, "Conversation", "chat_template"});
-        }
+        const models::ConversationOptions options{read_optional_text({system, "Conversation", "system"}),
+                                            read_json_object({variables, "Conversation", "variables"}),
+                                            read_chat_template({chat_template, "Conversation", "chat_template"})};
         new (self) GuardedConversation{models::Conversation(model, options)};
       },
       nb::arg("model"), nb::kw_only(), nb::arg("system") = nb::none(), nb::arg("variables") = nb::none(),
@@ -148,6 +146,11 @@ void bind_conversation(nb::handle module) {
 }
 
 }  // namespace
+
+std::optional<ChatTemplate> read_chat_template(const Argument& argument) {
+  if (argument.object.is_none()) return std::nullopt;
+  return instance<ChatTemplate>(argument);
+}
 
 void bind_chat(nb::handle module) {
   bind_template(module);

@@ -74,7 +74,7 @@ FlatOutputs trace_call(nb::handle function, const Flat& given, std::span<const T
   for (std::size_t i = 0; i < leaves.size(); ++i) {
     if (given.leaves[i]) continue;
     places[leaves[i].ptr()] = i;
-    if (find_tensor(leaves[i])->value().get() == next++->value().get()) continue;
+    if (detail::node_of(*find_tensor(leaves[i])).get() == detail::node_of(*next++).get()) continue;
     effects->rebound.push_back(i);
     outputs.tensors.push_back(*find_tensor(leaves[i]));
   }

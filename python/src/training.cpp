@@ -85,20 +85,20 @@ struct Settings {
 
 /// Its thread may be waiting for the interpreter's lock, so whatever waits for that thread lets go of the
 /// lock.
-struct Loader {
+struct Loader : data::Batches {
   Loader(nb::handle source, std::int64_t examples, std::int64_t batch_size, bool shuffle, bool drop_last,
          std::uint64_t seed)
-      : batches(examples < 0 ? detail::example_count(tensors_in(source)) : examples,
+      : Batches(examples < 0 ? detail::example_count(tensors_in(source)) : examples,
                 examples < 0 ? rows_of(source) : calls_of(source), {batch_size, shuffle, drop_last, seed}) {}
   Loader(const Loader&) = delete;
-  ~Loader() { seek(batches.position()); }  // NOLINT(bugprone-exception-escape): its own position is valid.
+  ~Loader() { go_to(position()); }  // NOLINT(bugprone-exception-escape): its own position is valid.
 
-  static data::Batches::Fetch rows_of(nb::handle tree) {
+  static Fetch rows_of(nb::handle tree) {
     return [all = tensors_in(tree)](std::span<const std::int64_t> indices) {
       return detail::FlatOutputs{detail::take_examples(all, indices)};
     };
   }
-  static data::Batches::Fetch calls_of(nb::handle function) {
+  static Fetch calls_of(nb::handle function) {
     return [function, owner = share(nb::borrow(function))](std::span<const std::int64_t> indices) {
       const nb::gil_scoped_acquire acquired;
       const nb::object batch = function(to_python(std::vector(indices.begin(), indices.end())));
@@ -106,17 +106,15 @@ struct Loader {
     };
   }
 
-  void seek(data::Position position) {
-    without_gil([&] { batches.seek(position); });
+  void go_to(data::Position place) {
+    without_gil([&] { seek(place); });
   }
   /// The batch that the function gave, or else a list of tensors.
   nb::object next() {
-    const detail::FlatOutputs batch = without_gil([&] { return batches.next_flat(); });
+    const detail::FlatOutputs batch = without_gil([&] { return next_flat(); });
     return batch.structure ? nb::borrow(static_cast<const PyObject*>(batch.structure.get()))
                            : to_python(batch.tensors);
   }
-
-  data::Batches batches;
 };
 
 /// Gives the settings and the state of an optimizer that `group` shares.
@@ -125,7 +123,7 @@ nb::tuple share_training(Settings settings, const distributed::Group& group, boo
   NamedState state = named_tensors(old_state);
   without_gil([&] {
     detail::share_training({group, is_sharded, bucket_bytes}, settings.sharing, state,
-                           loader != nullptr ? &loader->batches : nullptr);
+                           loader);
   });
   return nb::make_tuple(settings, as_dict(state));
 }
@@ -164,13 +162,15 @@ void bind_schedules(nb::module_& module) {
 detail::Checkpoint as_checkpoint(nb::handle model, nb::handle optimizer, nb::handle loader) {
   detail::Checkpoint checkpoint{named_tensors(model)};
   if (!loader.is_none()) {
-    const data::Batches& batches = nb::cast<const Loader&>(loader.attr("_batches")).batches;
+    const data::Batches& batches = nb::cast<const Loader&>(loader.attr("_batches"));
     checkpoint.position = batches.position();
     checkpoint.sharing.group = batches.group();
   }
   if (!optimizer.is_none()) {
     checkpoint.optimizer = named_tensors(optimizer.attr("state"));
-    checkpoint.sharing = nb::cast<const Settings&>(optimizer.attr("_settings")).sharing;
+    const auto& settings = nb::cast<const Settings&>(optimizer.attr("_settings"));
+    checkpoint.sharing = settings.sharing;
+    checkpoint.optimizer_kind = settings.rule.kind;
   }
   return checkpoint;
 }
@@ -210,15 +210,15 @@ void bind_training(nb::module_ module) {
   bind_schedules(module);
   nb::class_<Loader>(module, "Batches")
       .def(nb::init<nb::handle, std::int64_t, std::int64_t, bool, bool, std::uint64_t>())
-      .def("size", [](const Loader& self) { return self.batches.size(); })
+      .def("size", [](const Loader& self) { return self.size(); })
       .def("position",
            [](const Loader& self) {
-             return nb::make_tuple(self.batches.position().epoch, self.batches.position().batch);
+             return nb::make_tuple(self.position().epoch, self.position().batch);
            })
-      .def("seek", [](Loader& self, std::int64_t epoch, std::int64_t batch) { self.seek({epoch, batch}); })
+      .def("seek", [](Loader& self, std::int64_t epoch, std::int64_t batch) { self.go_to({epoch, batch}); })
       .def("shard", [](Loader& self,
-                       const distributed::Group& group) { without_gil([&] { self.batches.shard(group); }); })
-      .def("group", [](const Loader& self) { return self.batches.group(); })
+                       const distributed::Group& group) { without_gil([&] { self.shard(group); }); })
+      .def("group", [](const Loader& self) { return self.group(); })
       .def("next", &Loader::next);
   nb::class_<train::EventLog>(module, "EventLog",
                               "A log of numbers over steps that `tensorboard --logdir` opens.")
@@ -235,19 +235,19 @@ void bind_training(nb::module_ module) {
           },
           nb::arg("step"), nb::arg("metrics"), "Adds the numbers of one step, by name.")
       .attr("__module__") = "frit.train";
-  nb::class_<train::Monitor>(module, "Monitor")
+  nb::class_<detail::Monitor>(module, "Monitor")
       .def("__init__",
-           [](train::Monitor* self, std::int64_t epochs, std::int64_t batches, bool progress,
+           [](detail::Monitor* self, std::int64_t epochs, std::int64_t batches, bool progress,
               nb::handle folder, const distributed::Group& group) {
              new (self)
-                 train::Monitor(epochs, batches, progress, read_path({folder, "fit", "log_folder"}), group);
+                 detail::Monitor(epochs, batches, progress, read_path({folder, "fit", "log_folder"}), group);
            })
       .def("add",
-           [](train::Monitor& self, std::int64_t epoch, std::int64_t batch, const nb::dict& metrics) {
+           [](detail::Monitor& self, std::int64_t epoch, std::int64_t batch, const nb::dict& metrics) {
              without_gil([&](const NamedState& named) { self.add({epoch, batch}, named); },
                          named_tensors(metrics));
            })
-      .def("finish_epoch", [](train::Monitor& self, const nb::dict& extra) {
+      .def("finish_epoch", [](detail::Monitor& self, const nb::dict& extra) {
         return as_dict(without_gil([&](const train::Metrics& more) { return self.finish_epoch(more); },
                                    as_metrics(extra)));
       });

@@ -116,7 +116,7 @@ BY_FUNCTION: dict[str, dict[str, str] | list[dict[str, str]]] = {
     "EventLog.write": {"metrics": "dict[str, float]"},
     "KeyValueCache.__init__": {"padding": "Tensor"},
     "Conversation.__init__": {"chat_template": "ChatTemplate"},
-    "LanguageModel.__init__": {"network": "Llama | Gpt2"},
+    "LanguageModel.__init__": {"network": "Llama | Gpt2", "chat_template": "ChatTemplate"},
     "LanguageModel.logits": {"tokens": "Sequence[int] | Tensor"},
     "LanguageModel.generate": {"prompt": PROMPT, "cache": "PromptCache", "return": "Generation"},
     "LanguageModel.generate_batch": {

@@ -124,6 +124,6 @@ std::vector<MissingBackend> missing_backends() {
   return result;
 }
 
-void set_default_device(Device device) { default_backend.store(&device.backend()); }
+void set_default_device(Device device) { default_backend.store(&detail::backend_of(device)); }
 
 }  // namespace frit

@@ -49,7 +49,7 @@ DType DType::parse(std::string_view name) {
     names += detail::text(names.empty() ? "" : ", ", dtype);
     if (dtype.name() != dtype.facts().long_name) names += detail::text(" (", dtype.facts().long_name, ")");
   }
-  for (const DType dtype : all_quantized().first(mxfp4.scheme_number() + 1))
+  for (const DType dtype : all_quantized().first(detail::scheme_number(mxfp4) + 1))
     names += detail::text(", ", dtype);
   fail(ErrorKind::value, "cannot parse '", name, "' as a dtype; the names are ", names,
        ", and q{8,4,2}_{tensor,channel,block32,block64,block128,block256} with or without _affine");

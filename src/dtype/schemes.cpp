@@ -9,7 +9,7 @@
 namespace frit {
 namespace {
 
-constexpr int gguf_formats = mxfp4.scheme_number() + 1;
+constexpr int gguf_formats = detail::scheme_number(mxfp4) + 1;
 
 struct Schemes {
   Schemes() {
@@ -38,7 +38,7 @@ struct Schemes {
   }
 
   void add(std::string name, const QuantizationScheme& scheme) {
-    dtypes.push_back(DType::of_scheme_number(static_cast<int>(dtypes.size())));
+    dtypes.push_back(detail::scheme_dtype(static_cast<int>(dtypes.size())));
     names.push_back(std::move(name));
     options.push_back(scheme);
   }
@@ -73,7 +73,7 @@ DType quantized_dtype(const QuantizationScheme& scheme) {
 
 QuantizationScheme scheme_of(DType dtype) {
   if (!dtype.is_quantized()) detail::fail(ErrorKind::type, "scheme_of: ", dtype, " is not a quantized dtype");
-  return schemes().options[dtype.scheme_number()];
+  return schemes().options[detail::scheme_number(dtype)];
 }
 
 }  // namespace frit

@@ -29,7 +29,7 @@ int find_axis(const Shape& shape, std::int64_t before, std::int64_t length) {
 }
 
 Attributes attributes_of(const Blocks& blocks) {
-  return {blocks.scheme.scheme_number(), blocks.length, blocks.along_depth};
+  return {detail::scheme_number(blocks.scheme), blocks.length, blocks.along_depth};
 }
 
 }  // namespace
@@ -116,7 +116,7 @@ void refuse_quantized(const Operation& operation, DType dtype) {
 }
 
 Blocks Blocks::of(const Attributes& attributes) {
-  return {DType::of_scheme_number(static_cast<int>(attributes[0])), attributes[1], attributes[2] != 0};
+  return {detail::scheme_dtype(static_cast<int>(attributes[0])), attributes[1], attributes[2] != 0};
 }
 
 Value dequantize(const Value& bytes, const Blocks& blocks) {

@@ -1,5 +1,6 @@
 #include "frit/checkpoint.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "frit/generator.hpp"
@@ -10,6 +11,13 @@ namespace frit::detail {
 namespace {
 
 constexpr std::int64_t format_version = 1;
+
+// In the order of `UpdateRule::Kind`. Files hold these names.
+constexpr auto optimizer_names = std::to_array<std::string_view>({"SGD", "Adam", "AdamW", "RMSprop", "Muon"});
+
+std::string_view optimizer_name(const Checkpoint& checkpoint) {
+  return optimizer_names.at(static_cast<std::size_t>(checkpoint.optimizer_kind));
+}
 
 // The tensors whose names start with `prefix`, without it.
 NamedState part(const NamedState& all, const std::string& prefix) {
@@ -71,13 +79,29 @@ void compare_optimizer(Faults& faults, const NamedState& saved, const Checkpoint
   faults.compare("optimizer.", saved, expected);
 }
 
+// Kinds of optimizer share the names of their slots and mean other things by them, so the slots cannot tell.
+void check_optimizer_kind(const std::string& path, const Tensor& letters, std::string_view expected) {
+  std::string saved;
+  if (letters.dtype() == uint8) {
+    const auto bytes = letters.to_vector<std::uint8_t>();
+    saved.assign(bytes.begin(), bytes.end());
+  }
+  if (saved == expected) return;
+  if (std::ranges::find(optimizer_names, saved) == optimizer_names.end()) saved = "an unknown optimizer";
+  fail(ErrorKind::value, "the checkpoint ", path, " holds the state of ", saved, ", which ", expected,
+       " cannot take; leave the optimizer out to load the rest");
+}
+
 void write_file(const std::string& path, const Checkpoint& checkpoint) {
   const random::GeneratorState generator = random::generator_state();
   NamedTensors tensors = {{"frit_checkpoint_version", asarray(format_version)},
                           {"random", asarray<std::uint64_t>({generator.seed, generator.keys_given})}};
   for (const auto& [name, tensor] : checkpoint.model) tensors.emplace_back("model." + name, tensor);
-  for (const auto& [name, tensor] : checkpoint.optimizer.value_or(NamedState()))
-    tensors.emplace_back("optimizer." + name, tensor);
+  if (checkpoint.optimizer) {
+    const std::string_view kind = optimizer_name(checkpoint);
+    tensors.emplace_back("optimizer_kind", asarray(std::vector<std::uint8_t>(kind.begin(), kind.end())));
+    for (const auto& [name, tensor] : *checkpoint.optimizer) tensors.emplace_back("optimizer." + name, tensor);
+  }
   if (checkpoint.position)
     tensors.emplace_back("loader",
                          asarray<std::int64_t>({checkpoint.position->epoch, checkpoint.position->batch}));
@@ -93,7 +117,7 @@ void write_checkpoint(const std::string& path, const Checkpoint& checkpoint) {
   const auto meet = [&](bool has_failed) {
     const Tensors flags = {asarray(has_failed, bool_, Device("reference"))};
     const TreeCollective any{Collective::Kind::all_sum, "save_checkpoint"};
-    return record_on_leaves(group.channel(), any, flags, std::array{std::string()})[0].item<bool>();
+    return record_on_leaves(channel_of(group), any, flags, std::array{std::string()})[0].item<bool>();
   };
   // An index out of range on one rank has spoilt every rank's gradients, and only that rank knows of it.
   try {
@@ -134,6 +158,9 @@ Checkpoint read_checkpoint(const std::string& path, const Checkpoint& like) {
     all.contains(name) ? faults.compare(name, all.at(name), {2}, dtype) : faults.missing(name);
   };
   if (like.optimizer) {
+    const auto kind = all.find("optimizer_kind");
+    kind != all.end() ? check_optimizer_kind(path, kind->second, optimizer_name(like))
+                      : faults.missing("optimizer_kind");
     compare_optimizer(faults, saved.optimizer.emplace(part(all, "optimizer.")), like);
     expect_pair("random", uint64);
   }

@@ -88,7 +88,7 @@ Tensor Llama::hidden_states(const Tensor& tokens, KeyValueCache* cache) const {
   return run(*this, tokens, cache, false);
 }
 
-Tensor Llama::last_hidden_state(const Tensor& tokens, KeyValueCache* cache) const {
+Tensor Llama::last_token_state(const Tensor& tokens, KeyValueCache* cache) const {
   return slice(run(*this, tokens, cache, true), 1, {.start = -1});
 }
 

@@ -27,7 +27,7 @@ void quantize_slots(const std::vector<WeightSlot>& slots, std::optional<DType> s
     Tensor& weight = *slot.tensor;
     const DType dtype = scheme ? *scheme : weight.device().defaults().quantized;
     if (!quantized_row_bytes(dtype, weight.shape(*slot.axis)) || (include && !include(slot.path))) continue;
-    Tensor& quantized = done[{weight.value().get(), *slot.axis}];
+    Tensor& quantized = done[{detail::node_of(weight).get(), *slot.axis}];
     try {
       if (!quantized.defined()) quantized = quantize(weight, dtype, *slot.axis);
     } catch (const Error& error) {

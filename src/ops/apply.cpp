@@ -10,7 +10,7 @@ class Frame {
       : name_(name), device_(device_of(name, operands)) {
     for (const Operand* operand : operands) {
       if (!operand->is_tensor()) continue;
-      const Shape& shape = operand->tensor().value()->shape();
+      const Shape& shape = node_of(operand->tensor())->shape();
       if (shape_->empty()) {
         shape_ = &shape;
       } else if (!shape.empty() && shape != *shape_) {
@@ -26,12 +26,12 @@ class Frame {
   /// `operand` as an input of `dtype`. A new node, if one is needed, is held by `made`.
   const graph::Value& fit(const Operand& operand, DType dtype, Tensor& made) const {
     if (operand.is_tensor()) {
-      const graph::Value& value = operand.tensor().value();
+      const graph::Value& value = node_of(operand.tensor());
       if (value->dtype() == dtype && value->device == device_ && fills(value)) return value;
     }
     made = convert(name_, operand, dtype, device_);
-    if (!fills(made.value())) made = Tensor(graph::broadcast(made.value(), *shape_));
-    return made.value();
+    if (!fills(node_of(made))) made = Tensor(graph::broadcast(node_of(made), *shape_));
+    return node_of(made);
   }
 
  private:
@@ -54,7 +54,7 @@ DType result_dtype(ScalarOp op, DType dtype) {
 }  // namespace
 
 Tensor apply(Name name, ScalarOp op, DType dtype, const Tensor& x) {
-  const graph::Value& value = x.value();
+  const graph::Value& value = node_of(x);
   if (value->dtype() != dtype) return apply(name, op, dtype, convert(name, x, dtype, x.device()));
   check_can_compute(name, value->device, dtype);
   return record(graph::elementwise(op, result_dtype(op, dtype), value));

@@ -38,14 +38,14 @@ graph::Value mask_input(const Tensor& mask, const Tensor& q, std::int64_t keys) 
   check_dtype(name, mask.dtype().is_bool() || mask.dtype().is_float(), "a mask of bools or floats",
               mask.dtype());
   const Tensor converted = convert(name, mask, mask.dtype().is_bool() ? bool_ : q.dtype(), q.device());
-  return broadcast_to("attention's mask", converted, with_size(q.shape(), width_axis, keys)).value();
+  return node_of(broadcast_to("attention's mask", converted, with_size(q.shape(), width_axis, keys)));
 }
 
 graph::Value length_input(const AttentionOptions& options, std::int64_t keys, Device device) {
   if (const auto* count = std::get_if<std::int64_t>(&options.length))
-    return checked_offset(name, "length", *count, keys, device).value();
+    return node_of(checked_offset(name, "length", *count, keys, device));
   if (const auto* count = std::get_if<Tensor>(&options.length))
-    return checked_offset(name, "length", *count, keys, device).value();
+    return node_of(checked_offset(name, "length", *count, keys, device));
   return {};
 }
 
@@ -75,8 +75,8 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Attent
   keys = broadcast_to(keys, with_size(keys.shape(), batch_axis, queries.shape(batch_axis)));
   values = broadcast_to(values, with_size(values.shape(), batch_axis, queries.shape(batch_axis)));
   const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(queries.shape(width_axis))));
-  return reshape(record(graph::attention(queries.value(), keys.value(), values.value(),
-                                         convert(name, scale, dtype.accumulator(), device).value(), mask,
+  return reshape(record(graph::attention(node_of(queries), node_of(keys), node_of(values),
+                                         node_of(convert(name, scale, dtype.accumulator(), device)), mask,
                                          length, options.causal)),
                  shape);
 }

@@ -62,11 +62,11 @@ Tensor cast(Name name, const Tensor& x, DType dtype) {
     fail(ErrorKind::type, name, ": cannot convert ", from, " to ", dtype,
          "; take the real part or the magnitude first");
   }
-  return record(graph::elementwise(ScalarOp::cast, dtype, x.value()));
+  return record(graph::elementwise(ScalarOp::cast, dtype, node_of(x)));
 }
 
 Tensor same_size_bitcast(const Tensor& x, DType dtype) {
-  return x.dtype() == dtype ? x : record(graph::elementwise(ScalarOp::bitcast, dtype, x.value()));
+  return x.dtype() == dtype ? x : record(graph::elementwise(ScalarOp::bitcast, dtype, node_of(x)));
 }
 
 }  // namespace
@@ -77,7 +77,7 @@ DType default_dtype(Device device, const Scalar& number) {
 
 Device device_of(Name name, std::initializer_list<const Operand*> operands) {
   for (const Operand* operand : operands) {
-    if (operand->is_tensor()) return operand->tensor().value()->device;
+    if (operand->is_tensor()) return node_of(operand->tensor())->device;
   }
   fail(ErrorKind::type, name, ": at least one operand must be a tensor");
 }
@@ -87,7 +87,7 @@ DType common_type(Name name, std::initializer_list<const Operand*> operands) {
   bool has_weak = false, has_strong = false;
   for (const Operand* operand : operands) {
     if (!operand->is_tensor()) continue;
-    const graph::Value& value = operand->tensor().value();
+    const graph::Value& value = node_of(operand->tensor());
     (value->weak ? has_weak : has_strong) = true;
     if (value->weak) continue;
     dtype = dtype == value->dtype() || dtype == bool_ ? value->dtype() : promote(name, dtype, value->dtype());

@@ -18,7 +18,7 @@ Tensor pad_after(const Tensor& x, int axis, std::int64_t size) {
 Tensor spread(const Tensor& x, int axis, std::int64_t step) {
   if (step == 1 || x.shape(axis) == 1) return x;
   const Shape shape = with_size(x.shape(), axis, (x.shape(axis) - 1) * step + 1);
-  return record(graph::update(zeros(shape, x.dtype(), x.device()).value(), x.value(),
+  return record(graph::update(node_of(zeros(shape, x.dtype(), x.device())), node_of(x),
                               Shape::filled(x.ndim(), 0), with_size(Shape::filled(x.ndim(), 1), axis, step)));
 }
 
@@ -130,7 +130,7 @@ Tensor transposed_convolution(Name name, int rank, const Tensor& x, const Tensor
 
 bool has_convolution(Device device) {
   return has_window_primitives(device) ||
-         dynamic_cast<const device::ConvolutionLibrary*>(&device.backend()) != nullptr;
+         dynamic_cast<const device::ConvolutionLibrary*>(&detail::backend_of(device)) != nullptr;
 }
 
 // The primitive's transposed form multiplies no zeros and rearranges no filters. But the CPU's holds whole
@@ -209,7 +209,7 @@ Tensor convolve_transposed(const Tensor& cotangent, const Tensor& filters, const
     interleaved[axis] *= along.stride;
     starts.push_back(along.before - floor_divide(along.before, along.stride) * along.stride);
   }
-  return record(graph::slice(reshape(result, joined(outer, interleaved)).value(), starts, Shape::filled(6, 1),
+  return record(graph::slice(node_of(reshape(result, joined(outer, interleaved))), starts, Shape::filled(6, 1),
                              joined(outer, extents)));
 }
 

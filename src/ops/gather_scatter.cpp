@@ -13,8 +13,8 @@ namespace {
 /// anyway.
 void check_if_held(Name name, const Tensor& indices, std::int64_t size) {
   constexpr std::int64_t most_checked = 1 << 16;
-  const graph::Value& value = indices.value();
-  if (!value->stored() || value->storage.fault || !value->device.backend().shares_host_memory()) return;
+  const graph::Value& value = node_of(indices);
+  if (!value->stored() || value->storage.fault || !detail::backend_of(value->device).shares_host_memory()) return;
   if (indices.size() > most_checked || !graph::is_row_major(value->shape(), value->storage.layout.strides))
     return;
   const DType dtype = value->dtype();
@@ -48,7 +48,7 @@ Tensor spread_indices(const Tensor& x, const Tensor& indices, int axis) {
 
 Tensor gather_primitive(const Tensor& x, const Tensor& indices, int axis) {
   if (indices.size() == 0) return zeros(indices.shape(), x.dtype(), x.device());
-  return record(graph::gather(x.value(), indices.value(), axis));
+  return record(graph::gather(node_of(x), node_of(indices), axis));
 }
 
 Tensor scatter_primitive(Name name, const Tensor& x, const Tensor& indices, const Tensor& updates, int axis,
@@ -66,7 +66,7 @@ Tensor scatter_primitive(Name name, const Tensor& x, const Tensor& indices, cons
   if (op) check_can_compute(name, x.device(), dtype);
   if (dtype.is_bool() && op == ScalarOp::add) op = ScalarOp::maximum;
   if (dtype.is_bool() && op == ScalarOp::multiply) op = ScalarOp::minimum;
-  return record(graph::scatter(x.value(), indices.value(), updates.value(), axis, op));
+  return record(graph::scatter(node_of(x), node_of(indices), node_of(updates), axis, op));
 }
 
 int check_along_axis(Name name, const Tensor& x, const Tensor& indices, int axis) {
@@ -96,7 +96,7 @@ Tensor ops::checked_indices(Name name, const Tensor& indices, std::int64_t size)
   check_if_held(name, indices, size);
   // A huge u64 would turn negative as an i64, and then count from the end.
   const Tensor held = indices.dtype() == uint64 ? minimum(indices, Literal{iinfo(int64).max}) : indices;
-  return record(graph::check_index(astype(held, int64).value(), size, true));
+  return record(graph::check_index(node_of(astype(held, int64)), size, true));
 }
 
 Tensor ops::checked_offset(Name name, Name what, const Operand& offset, std::int64_t most, Device device) {
@@ -112,7 +112,7 @@ Tensor ops::checked_offset(Name name, Name what, const Operand& offset, std::int
     fail(ErrorKind::index, name, ": the ", what, " ", number, " is out of range: it must be from 0 to ",
          most);
   }
-  return record(graph::check_index(convert(name, offset, int64, device).value(), most + 1, false));
+  return record(graph::check_index(node_of(convert(name, offset, int64, device)), most + 1, false));
 }
 
 Tensor ops::take_unchecked(const Tensor& x, const Tensor& indices, int axis) {
@@ -141,8 +141,8 @@ Tensor update_slice(const Tensor& base, const Tensor& patch, int axis, const Ope
   const Tensor shift =
       checked_offset("update_slice", "offset", offset, base.shape(along) - patch.shape(along), base.device());
   if (patch.size() == 0) return base;
-  return record(graph::update(base.value(), values.value(), Shape::filled(base.ndim(), 0),
-                              Shape::filled(base.ndim(), 1), shift.value(), along));
+  return record(graph::update(node_of(base), node_of(values), Shape::filled(base.ndim(), 0),
+                              Shape::filled(base.ndim(), 1), node_of(shift), along));
 }
 
 Tensor take(const Tensor& x, const Tensor& indices, std::optional<int> axis) {

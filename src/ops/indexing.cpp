@@ -160,7 +160,7 @@ class Subscript {
     }
   }
 
-  Tensor view() const { return reshape(record(graph::slice(x_.value(), starts_, steps_, window_)), view_); }
+  Tensor view() const { return reshape(record(graph::slice(node_of(x_), starts_, steps_, window_)), view_); }
 
   /// The view with all its picked axes as one, at `place_`.
   Tensor merged() const {
@@ -185,7 +185,7 @@ class Subscript {
       starts[i] += (window_[i] - 1) * steps[i];
       steps[i] = -steps[i];
     }
-    return window_ == x_.shape() ? patch : record(graph::update(x_.value(), patch.value(), starts, steps));
+    return window_ == x_.shape() ? patch : record(graph::update(node_of(x_), node_of(patch), starts, steps));
   }
 
   const Tensor& x_;

@@ -25,7 +25,7 @@ Tensor stretch(Name name, const Tensor& x, int axis, std::int64_t times, bool ea
   Shape shape = x.shape();
   shape.insert(shape.begin() + added, 1);
   return record(graph::reshape(
-      graph::broadcast(graph::reshape(x.value(), shape), with_size(shape, added, times)), result));
+      graph::broadcast(graph::reshape(node_of(x), shape), with_size(shape, added, times)), result));
 }
 
 Tensor repeat_by_counts(const Tensor& x, const Tensor& repeats, int axis) {
@@ -63,7 +63,7 @@ Tensor reshape(const Tensor& x, const Shape& shape) {
     fail(ErrorKind::value, "reshape: cannot lay out the ", x.size(), " elements of ", x.shape(), " as ",
          shape);
   }
-  return record(graph::reshape(x.value(), std::move(sizes)));
+  return record(graph::reshape(node_of(x), std::move(sizes)));
 }
 
 Tensor permute_dims(const Tensor& x, const Axes& axes) {
@@ -155,7 +155,7 @@ Tensor concat(const std::vector<Tensor>& tensors, std::optional<int> axis) {
     }
     shape[along] += part.shape(along);
     check_shape("concat", shape);
-    if (part.size() != 0) parts.push_back(astype(part, dtype).value());
+    if (part.size() != 0) parts.push_back(node_of(astype(part, dtype)));
   }
   if (parts.empty()) return zeros(shape, dtype, first.device());
   return record(parts.size() == 1 ? parts[0] : graph::concat(parts, along));
@@ -252,7 +252,7 @@ Tensor pad(const Tensor& x, const std::vector<std::pair<std::int64_t, std::int64
   if (mode == PadMode::constant) {
     Tensor border = broadcast_to(convert("pad", value, x.dtype(), x.device()), shape);
     if (x.size() == 0) return border;
-    return record(graph::update(border.value(), x.value(), starts, Shape::filled(x.ndim(), 1)));
+    return record(graph::update(node_of(border), node_of(x), starts, Shape::filled(x.ndim(), 1)));
   }
   Tensor result = x;
   for (int axis = 0; axis < x.ndim(); ++axis) {

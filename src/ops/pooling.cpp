@@ -54,7 +54,7 @@ Tensor max_pool(Name name, int rank, const Tensor& x, const nn::PerAxis& size,
   }
   // Widened, so that the gradients of windows that overlap add up in f32.
   const Tensor taps = patches(x.dtype().is_float() ? widened(images) : images, window, lowest(x.dtype()));
-  const Tensor largest = record(graph::gather(taps.value(), largest_taps(images, window).value(), 1));
+  const Tensor largest = record(graph::gather(node_of(taps), node_of(largest_taps(images, window)), 1));
   return reshape(astype(largest, x.dtype()), shape);
 }
 
@@ -138,7 +138,7 @@ Tensor adaptive_average_pool(Name name, int rank, const Tensor& x, const nn::Per
 }  // namespace
 
 Tensor largest_taps(const Tensor& images, const Window& window) {
-  const Tensor taps = patches(Tensor(graph::identity(images.value(), true)), window, lowest(images.dtype()));
+  const Tensor taps = patches(Tensor(graph::identity(node_of(images), true)), window, lowest(images.dtype()));
   const Tensor inside = patches(ones(with_size(images.shape(), 0, 1), bool_, images.device()), window, false);
   const Tensor numbers = along_axis(iota(images.device(), window.taps()), 1, 3);
   const Tensor first_largest =

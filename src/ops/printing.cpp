@@ -212,7 +212,7 @@ class Printer {
 }  // namespace
 
 std::string to_string(const Tensor& x) {
-  if (!x.defined() || x.value()->traced) return repr(x);
+  if (!x.defined() || node_of(x)->traced) return repr(x);
   if (x.dtype().is_quantized()) return to_string(dequantize(x));
   if (x.ndim() == 0 && x.dtype().is_float()) return lone_float_text(x.item().to<double>(), x.dtype());
   return Printer(x, " ", 0, 0).text();
@@ -221,7 +221,7 @@ std::string to_string(const Tensor& x) {
 std::string repr(const Tensor& x) {
   if (!x.defined()) return "Tensor()";
   std::string text = "Tensor(";
-  const bool traced = x.value()->traced;
+  const bool traced = node_of(x)->traced;
   text +=
       traced ? "traced" : Printer(x.dtype().is_quantized() ? dequantize(x) : x, ", ", text.size(), 1).text();
   if (traced || x.size() > most_elements || (x.size() == 0 && x.ndim() > 1))

@@ -37,7 +37,7 @@ Tensor multiply_matrices(const Tensor& a, const Tensor& b, DType dtype) {
       a.dtype().kind() == dtype.kind() && (dtype.is_int() || dtype.accumulator() == a.dtype().accumulator());
   if (!widens) return multiply_matrices(astype(a, dtype), astype(b, dtype), dtype);
   check_can_compute("matmul", a.device(), a.dtype());
-  return record(graph::matmul(a.value(), b.value(), dtype));
+  return record(graph::matmul(node_of(a), node_of(b), dtype));
 }
 
 /// A quantized factor takes the float type of the other.

@@ -154,7 +154,7 @@ Tensor quantize(const Tensor& x, std::optional<DType> scheme, int axis) {
     fail(ErrorKind::value, name, ": a tensor of shape [] has no axis for blocks to run along");
   const int along = check_axis(name, axis, x.ndim());
   if (x.dtype() == dtype && quantized_axis(x) == along) return x;
-  if (x.value()->traced != 0) {
+  if (node_of(x)->traced != 0) {
     fail(ErrorKind::value, name, ": cannot read a traced tensor of shape ", x.shape(),
          "; quantize it outside compile, vmap, scan and recompute");
   }

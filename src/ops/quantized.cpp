@@ -14,7 +14,7 @@ namespace {
 
 Quantized blocks_of(Name name, const Tensor& x) {
   check_dtype(name, x.dtype().is_quantized(), "a quantized tensor", x.dtype());
-  return Quantized::of(x.value());
+  return Quantized::of(node_of(x));
 }
 
 }  // namespace
@@ -23,7 +23,7 @@ int quantized_axis(const Tensor& x) { return x.ndim() + blocks_of("quantized_axi
 
 Tensor quantized_bytes(const Tensor& x) {
   blocks_of("quantized_bytes", x);
-  return Tensor(graph::unwrapped(x.value()));
+  return Tensor(graph::unwrapped(node_of(x)));
 }
 
 std::optional<std::int64_t> quantized_row_bytes(DType scheme, std::int64_t length) {
@@ -46,7 +46,7 @@ Tensor from_quantized_bytes(const Tensor& bytes, DType scheme, std::int64_t leng
          " bytes, and the bytes are ", bytes.shape());
   }
   check_shape(name, with_size(bytes.shape(), bytes.ndim() - 1, length));
-  return Tensor(Quantized{scheme, length}.wrap(bytes.value()));
+  return Tensor(Quantized{scheme, length}.wrap(node_of(bytes)));
 }
 
 Tensor dequantize(const Tensor& x, DType dtype) {
@@ -55,7 +55,7 @@ Tensor dequantize(const Tensor& x, DType dtype) {
   if (x.size() == 0) return zeros(x.shape(), dtype, x.device());
   const Tensor bytes = quantized_bytes(x);
   const Tensor rows =
-      record(graph::dequantize(reshape(bytes, {-1, bytes.shape(-1)}).value(), {blocks.dtype, blocks.length}));
+      record(graph::dequantize(node_of(reshape(bytes, {-1, bytes.shape(-1)})), {blocks.dtype, blocks.length}));
   return astype(
       moveaxis(reshape(rows, with_size(bytes.shape(), x.ndim() - 1, blocks.length)), -1, blocks.axis), dtype);
 }
@@ -63,7 +63,7 @@ Tensor dequantize(const Tensor& x, DType dtype) {
 Tensor ops::multiply_quantized(const Tensor& a, const Tensor& b, DType dtype) {
   if (dtype.accumulator() != float32) return matmul(astype(a, dtype), astype(b, dtype));
   if (!b.dtype().is_quantized()) return matmul(b.mT(), a.mT(), dtype).mT();
-  const Quantized blocks = Quantized::of(b.value());
+  const Quantized blocks = Quantized::of(node_of(b));
   if (blocks.axis < -2) return matmul(astype(a, dtype), dequantize(b, dtype));
   if (b.ndim() > 2) {
     std::vector<Tensor> products;
@@ -71,20 +71,20 @@ Tensor ops::multiply_quantized(const Tensor& a, const Tensor& b, DType dtype) {
     return stack(products);
   }
   check_can_compute("matmul", a.device(), dtype);
-  return record(graph::quantized_matmul(astype(a, dtype).value(), graph::unwrapped(b.value()),
+  return record(graph::quantized_matmul(node_of(astype(a, dtype)), graph::unwrapped(node_of(b)),
                                         {blocks.dtype, blocks.length, blocks.axis == -2}));
 }
 
 Tensor ops::take_quantized(const Tensor& x, const Tensor& indices, int axis) {
-  Quantized blocks = Quantized::of(x.value());
+  Quantized blocks = Quantized::of(node_of(x));
   const Tensor bytes = take_unchecked(quantized_bytes(x), indices, blocks.byte_axis("take", axis, x.ndim()));
   if (axis > quantized_axis(x)) blocks.axis -= indices.ndim() - 1;
-  return Tensor(blocks.wrap(bytes.value()));
+  return Tensor(blocks.wrap(node_of(bytes)));
 }
 
 Tensor ops::concat_quantized(const std::vector<Tensor>& parts, int axis) {
   const Tensor& first = parts[0];
-  const Quantized blocks = Quantized::of(first.value());
+  const Quantized blocks = Quantized::of(node_of(first));
   const int along = check_axis("concat", axis, first.ndim());
   std::vector<Tensor> bytes;
   for (const Tensor& part : parts) {
@@ -97,7 +97,7 @@ Tensor ops::concat_quantized(const std::vector<Tensor>& parts, int axis) {
     }
     bytes.push_back(quantized_bytes(part));
   }
-  return Tensor(blocks.wrap(concat(bytes, blocks.byte_axis("concat", along, first.ndim())).value()));
+  return Tensor(blocks.wrap(node_of(concat(bytes, blocks.byte_axis("concat", along, first.ndim())))));
 }
 
 }  // namespace frit

@@ -224,9 +224,8 @@ KeySource::~KeySource() { key_source = outer_; }
 graph::Value next_key(Device device) {
   if (key_source != nullptr) return key_source->source_(device);
   random::Generator& state = random::generator();
-  return apply("random", ScalarOp::random_bits, uint64, random::key(state.seed, device),
-               first_counter(random::Stream::generator) + state.keys_given++)
-      .value();
+  return node_of(apply("random", ScalarOp::random_bits, uint64, random::key(state.seed, device),
+               first_counter(random::Stream::generator) + state.keys_given++));
 }
 
 }  // namespace frit::ops

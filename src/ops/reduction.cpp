@@ -88,7 +88,7 @@ class Reduction {
       for (const std::int64_t axis : axes_) product = product_by_halves(product, static_cast<int>(axis));
       return reshape(product, shape);
     }
-    return astype(record(graph::reduce(primitive_op(op, dtype), combinable(name_, x).value(), mask_, shape)),
+    return astype(record(graph::reduce(primitive_op(op, dtype), node_of(combinable(name_, x)), mask_, shape)),
                   dtype);
   }
 
@@ -131,7 +131,7 @@ Tensor scan(Name name, ScalarOp op, const Tensor& x, int axis) {
   const DType dtype = x.dtype();
   if (x.size() == 0) return x;
   if (!dtype.is_complex())
-    return astype(record(graph::scan(primitive_op(op, dtype), combinable(name, x).value(), axis)), dtype);
+    return astype(record(graph::scan(primitive_op(op, dtype), node_of(combinable(name, x)), axis)), dtype);
   if (op == ScalarOp::add) return complex(scan(name, op, real(x), axis), scan(name, op, imag(x), axis));
   // Each round doubles the run of factors that every element holds.
   Tensor product = x;

@@ -16,7 +16,7 @@ Tensor sorted_along(Name name, const Tensor& x, int axis, bool descending, bool 
   check_dtype(name, !x.dtype().is_complex(), "real numbers", x.dtype());
   check_can_compute(name, x.device(), x.dtype());
   if (x.size() == 0) return places ? zeros_like(x, int64) : x;
-  return swapaxes(record(graph::sort(swapaxes(x, along, -1).value(), descending, places)), along, -1);
+  return swapaxes(record(graph::sort(node_of(swapaxes(x, along, -1)), descending, places)), along, -1);
 }
 
 /// Along the last axis, an element that none comes before in a sort.

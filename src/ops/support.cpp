@@ -67,12 +67,12 @@ void check_not_quantized(Name name, DType dtype) {
 
 void check_can_store(Name name, Device device, DType dtype) {
   check_not_quantized(name, dtype);
-  if (!device.backend().support(dtype).store)
+  if (!detail::backend_of(device).support(dtype).store)
     fail(ErrorKind::type, name, ": ", device, " cannot store ", dtype);
 }
 
 void check_can_compute(Name name, Device device, DType dtype) {
-  if (!device.backend().support(dtype).compute)
+  if (!detail::backend_of(device).support(dtype).compute)
     fail(ErrorKind::type, name, ": ", device, " cannot compute on ", dtype);
 }
 
@@ -109,15 +109,15 @@ Tensor broadcast_to(Name name, const Tensor& x, const Shape& shape) {
   if (from.size() > shape.size() || !std::equal(from.begin(), from.end(), shape.end() - from.size(), fits)) {
     fail(ErrorKind::value, name, ": cannot broadcast ", from, " to ", shape);
   }
-  return record(graph::broadcast(x.value(), shape));
+  return record(graph::broadcast(node_of(x), shape));
 }
 
-Tensor permute(const Tensor& x, const Shape& axes) { return record(graph::permute(x.value(), axes)); }
+Tensor permute(const Tensor& x, const Shape& axes) { return record(graph::permute(node_of(x), axes)); }
 
 Tensor narrow(const Tensor& x, int axis, std::int64_t start, std::int64_t count, std::int64_t step) {
   const Shape starts = with_size(Shape::filled(x.ndim(), 0), axis, count == 0 ? 0 : start);
   const Shape steps = with_size(Shape::filled(x.ndim(), 1), axis, count <= 1 ? 1 : step);
-  return record(graph::slice(x.value(), starts, steps, with_size(x.shape(), axis, count)));
+  return record(graph::slice(node_of(x), starts, steps, with_size(x.shape(), axis, count)));
 }
 
 Tensor along_axis(const Tensor& x, int axis, int rank) {

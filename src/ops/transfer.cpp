@@ -73,16 +73,16 @@ HostBuffer copy_of(Name name, const HostView& view) {
 }
 
 HostBuffer download(const Tensor& x) {
-  const graph::Value dense = runtime::contiguous(x.value());
+  const graph::Value dense = runtime::contiguous(node_of(x));
   const graph::Storage& storage = runtime::read(dense);
   HostBuffer buffer(x.dtype(), x.shape());
-  x.device().backend().download(*storage.buffer, storage.layout.offset * x.dtype().size_in_bytes(),
+  detail::backend_of(x.device()).download(*storage.buffer, storage.layout.offset * x.dtype().size_in_bytes(),
                                 buffer.bytes());
   return buffer;
 }
 
 device::Exchange& exchange_of(Name name, Device device) {
-  auto* exchange = dynamic_cast<device::Exchange*>(&device.backend());
+  auto* exchange = dynamic_cast<device::Exchange*>(&detail::backend_of(device));
   if (exchange == nullptr)
     fail(ErrorKind::device, name, ": ", device, " shares no GPU memory with other libraries");
   return *exchange;
@@ -105,7 +105,7 @@ Tensor borrow_on(Device place, const HostView& view, const Strides& strides, con
 
 }  // namespace
 
-bool shares_host_memory(Device device) { return device.backend().shares_host_memory(); }
+bool shares_host_memory(Device device) { return detail::backend_of(device).shares_host_memory(); }
 
 void detail::expect_dtype(DType expected, DType actual) {
   if (expected != actual) fail(ErrorKind::type, "unexpected dtype, expected ", expected, ", got ", actual);
@@ -128,8 +128,8 @@ Tensor::Tensor(HostBuffer buffer, std::optional<Device> device) {
   check_can_store("asarray", place, buffer.dtype());
   std::shared_ptr<graph::Buffer> memory = buffer.buffer_;
   if (!shares_host_memory(place)) {
-    memory = place.backend().allocate(buffer.bytes().size());
-    place.backend().upload(*memory, buffer.bytes());
+    memory = detail::backend_of(place).allocate(buffer.bytes().size());
+    detail::backend_of(place).upload(*memory, buffer.bytes());
   }
   value_ = graph::stored(place, buffer.dtype(), buffer.shape(),
                          {std::move(memory), {row_major_strides(buffer.shape())}});
@@ -147,13 +147,13 @@ Tensor borrow(const HostView& view, std::optional<Device> device) {
 }
 
 std::optional<NativeStream> native_stream(Device device) {
-  auto* exchange = dynamic_cast<device::Exchange*>(&device.backend());
+  auto* exchange = dynamic_cast<device::Exchange*>(&detail::backend_of(device));
   return exchange != nullptr ? std::optional(exchange->stream()) : std::nullopt;
 }
 
 DeviceView device_view(const Tensor& x, std::optional<NativeStream> reader) {
   device::Exchange& exchange = exchange_of("device_view", x.device());
-  const graph::Storage& storage = runtime::read(x.value());
+  const graph::Storage& storage = runtime::read(node_of(x));
   storage.buffer->mark_exported();
   if (reader) exchange.order_before(*reader);
   // The pool must not hand the memory out again while another library's stream still reads it.
@@ -182,8 +182,8 @@ HostView ops::read_on_host(const Tensor& x) {
     const auto copy = std::make_shared<HostBuffer>(download(x));
     return {copy->bytes().data(), x.dtype(), x.shape(), row_major_strides(x.shape()), copy};
   }
-  const graph::Storage& storage = runtime::read(x.value());
-  x.device().backend().synchronize();
+  const graph::Storage& storage = runtime::read(node_of(x));
+  detail::backend_of(x.device()).synchronize();
   const auto* start = static_cast<const std::byte*>(storage.buffer->address());
   return {start + storage.layout.offset * x.dtype().size_in_bytes(), x.dtype(), x.shape(),
           storage.layout.strides, storage.buffer};
@@ -208,21 +208,21 @@ Tensor Tensor::to(Device target) const {
   if (target == device()) return *this;
   if (dtype().is_quantized()) {
     check_can_compute("to", target, dtype());
-    return Tensor(graph::Quantized::of(value()).wrap(quantized_bytes(*this).to(target).value()));
+    return Tensor(graph::Quantized::of(value()).wrap(node_of(quantized_bytes(*this).to(target))));
   }
   check_can_store("to", target, dtype());
   Tensor moved;
   if (shares_host_memory(device()) && shares_host_memory(target)) {
     const graph::Storage& storage = runtime::read(value());
-    device().backend().synchronize();
+    detail::backend_of(device()).synchronize();
     moved = Tensor(graph::stored(target, dtype(), shape(), storage));
   } else {
     moved = Tensor(to_host(), target);
   }
-  graph::announce_copy(value(), moved.value());
+  graph::announce_copy(value(), node_of(moved));
   return moved;
 }
 
-Tensor contiguous(const Tensor& x) { return Tensor(runtime::contiguous(x.value())); }
+Tensor contiguous(const Tensor& x) { return Tensor(runtime::contiguous(node_of(x))); }
 
 }  // namespace frit

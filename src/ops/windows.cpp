@@ -11,7 +11,7 @@ namespace {
 constexpr std::int64_t largest_option = (std::int64_t{1} << 31) - 1;
 
 const device::Target* target_of(Device device) {
-  const auto* backend = dynamic_cast<const device::KernelBackend*>(&device.backend());
+  const auto* backend = dynamic_cast<const device::KernelBackend*>(&detail::backend_of(device));
   return backend != nullptr ? &backend->target() : nullptr;
 }
 
@@ -104,7 +104,7 @@ Tensor record_window(graph::Primitive primitive, const Window& window, DType dty
   check_shape(graph::name(primitive), shape);
   std::vector<graph::Value> values;
   values.reserve(inputs.size());
-  for (const Tensor& input : inputs) values.push_back(input.value());
+  for (const Tensor& input : inputs) values.push_back(node_of(input));
   return record(graph::rebuild(inputs[0].device(),
                                {primitive, {}, dtype, std::move(shape), window.attributes()}, values));
 }

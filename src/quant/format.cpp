@@ -57,7 +57,7 @@ const Format& format_of(DType dtype) {
       all->push_back(layout_for(scheme_of(other)));
     return all;
   }();
-  return (*formats)[dtype.scheme_number()];
+  return (*formats)[detail::scheme_number(dtype)];
 }
 
 }  // namespace frit::quant

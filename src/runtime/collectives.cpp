@@ -79,7 +79,7 @@ void Meetings::start(const Meeting& meeting) {
 graph::Value run_collective(const graph::Instruction& instruction, std::span<const graph::Value> operands) {
   const detail::Collective& collective = *graph::collective_of(instruction);
   const graph::Value &given = operands.front(), &like = operands.back();
-  device::Backend& backend = like->device.backend();
+  device::Backend& backend = detail::backend_of(like->device);
   const auto input = device::allocate_host(given->bytes());
   const auto output = is_in_place(collective.kind) ? input : device::allocate_host(like->bytes());
   const std::span<std::byte> sent = bytes_at(input->address(), 0, given->bytes());

@@ -119,7 +119,7 @@ class Evaluation {
       lock.lock();
     }
     walk_.decide();
-    const std::array<std::int64_t, 5> prefix = {reinterpret_cast<std::intptr_t>(&device.backend()),
+    const std::array<std::int64_t, 5> prefix = {reinterpret_cast<std::intptr_t>(&detail::backend_of(device)),
                                                 settings.fuse, settings.threads, settings.winograd,
                                                 settings.tuning_generation};
     key_ = walk_.key(prefix);
@@ -143,7 +143,7 @@ class Evaluation {
 
   std::shared_ptr<const Plan> make_plan(Device device, graph::Program program,
                                         const PlanSettings& settings) const {
-    auto plan = std::make_shared<const Plan>(device.backend(), std::move(program), settings);
+    auto plan = std::make_shared<const Plan>(detail::backend_of(device), std::move(program), settings);
     keep_plan(key_, plan);
     return plan;
   }
@@ -258,7 +258,7 @@ void evaluate_and_wait(std::span<const Value> values) {
   evaluate(values);
   const device::Backend* last = nullptr;
   for (const Value& value : values) {
-    device::Backend& backend = value->device.backend();
+    device::Backend& backend = detail::backend_of(value->device);
     if (std::exchange(last, &backend) != &backend) backend.synchronize();
   }
 }

@@ -33,7 +33,7 @@ graph::Program pending_program(std::span<const graph::Value> values, Device devi
 device::KernelBackend* backend_for(Device device, const Language& language) {
   const std::string_view family = std::string_view(device.name()).substr(0, device.name().find(':'));
   if (language.usual_target != nullptr && family != language.backend) return nullptr;
-  return dynamic_cast<device::KernelBackend*>(&device.backend());
+  return dynamic_cast<device::KernelBackend*>(&detail::backend_of(device));
 }
 
 }  // namespace

@@ -43,7 +43,7 @@ std::vector<Value> run_loop(Device device, const Instruction& loop, std::vector<
     const graph::Operation& one = loop.callee->instructions[output.instruction].operation;
     Shape shape = one.shape;
     shape.insert(shape.begin(), steps);
-    auto buffer = device.backend().allocate(element_count(shape) * one.dtype.size_in_bytes());
+    auto buffer = detail::backend_of(device).allocate(element_count(shape) * one.dtype.size_in_bytes());
     state.push_back(graph::stored(device, one.dtype, shape, {std::move(buffer), {row_major_strides(shape)}}));
   }
   for (std::int64_t turn = 0; turn < steps; ++turn) {
@@ -63,7 +63,7 @@ std::vector<Value> run_loop(Device device, const Instruction& loop, std::vector<
 
 std::vector<Value> run_custom(Device device, const Instruction& custom, std::span<const Value> operands) {
   const detail::Collective* collective = graph::collective_of(custom);
-  if (collective != nullptr && dynamic_cast<device::KernelBackend*>(&device.backend()) == nullptr)
+  if (collective != nullptr && dynamic_cast<device::KernelBackend*>(&detail::backend_of(device)) == nullptr)
     return {run_collective(custom, operands)};
   std::vector<Value> results =
       graph::custom(device, custom.rule, graph::Custom::of(custom.operation), operands);

@@ -25,7 +25,7 @@ bool can_overwrite(const Node& node) {
 
 bool Walk::gather(std::span<const graph::Value> roots, Device device) {
   number_ = ++walk_count;
-  minds_alignment_ = !device.backend().shares_host_memory();
+  minds_alignment_ = !detail::backend_of(device).shares_host_memory();
   visits_.clear();
   for (const graph::Value& root : roots) {
     if (root->device == device && !gather_from(root.get())) return false;

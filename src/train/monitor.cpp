@@ -6,15 +6,16 @@
 #include "frit/ops.hpp"
 #include "frit/train.hpp"
 
-namespace frit::train {
+namespace frit::detail {
 
+using train::Metrics;
 using Clock = std::chrono::steady_clock;
 
 struct Monitor::Totals {
   std::int64_t epochs, batches;
   bool shows_progress;
   distributed::Group group;
-  std::optional<EventLog> log = {};
+  std::optional<train::EventLog> log = {};
   data::Position position = {};
   std::vector<std::map<std::string, Tensor>> unread = {};
   Metrics sums = {};
@@ -55,7 +56,7 @@ struct Monitor::Totals {
     constexpr std::size_t width = 20;
     std::string bar(width * (position.batch + 1) / batches, '=');
     bar.resize(width, ' ');
-    const std::string head = detail::text(is_terminal ? "\r\x1b[K" : "", "epoch ", position.epoch + 1, '/',
+    const std::string head = text(is_terminal ? "\r\x1b[K" : "", "epoch ", position.epoch + 1, '/',
                                           epochs, " [", bar, "] ", position.batch + 1, '/', batches);
     std::fprintf(stderr, "%s  %.1f s", head.c_str(),
                  std::chrono::duration<double>(Clock::now() - epoch_start).count());
@@ -69,14 +70,14 @@ Monitor::Monitor(std::int64_t epochs, std::int64_t batches_per_epoch, bool shows
     : totals_(std::make_shared<Totals>(
           Totals{epochs, batches_per_epoch, shows_progress && group.rank() == 0, group})) {
   if (batches_per_epoch < 1)
-    detail::fail(ErrorKind::value, "Monitor: an epoch needs a batch, got ", batches_per_epoch);
+    fail(ErrorKind::value, "fit: an epoch needs a batch, got ", batches_per_epoch);
   if (!log_folder.empty() && group.rank() == 0) totals_->log.emplace(log_folder);
 }
 
 void Monitor::add(data::Position position, const std::map<std::string, Tensor>& metrics) {
   for (const auto& [name, tensor] : metrics) {
     if (tensor.size() != 1)
-      detail::fail(ErrorKind::value, "the metric ", name, " must be one number, got ", tensor.shape());
+      fail(ErrorKind::value, "the metric ", name, " must be one number, got ", tensor.shape());
   }
   submit(metrics);
   totals_->position = position;
@@ -97,4 +98,4 @@ Metrics Monitor::finish_epoch(const Metrics& extra) {
   return metrics;
 }
 
-}  // namespace frit::train
+}  // namespace frit::detail

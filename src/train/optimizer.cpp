@@ -1,11 +1,10 @@
 // What surrounds an update rule: accumulation, loss scaling, clipping, groups and master weights.
 
-#include <fnmatch.h>
-
 #include <cmath>
 #include <limits>
 
 #include "frit/detail/precise_float.hpp"
+#include "frit/nn/parameters.hpp"
 #include "frit/ops.hpp"
 #include "train/replica.hpp"
 #include "train/rules.hpp"
@@ -62,7 +61,7 @@ bool has_slots(const NamedState& state, const std::string& prefix) {
 
 const optim::Group* group_of(const optim::Options& options, const std::string& path) {
   for (const optim::Group& group : options.groups) {
-    if (fnmatch(group.pattern.c_str(), path.c_str(), 0) == 0) return &group;
+    if (nn::path_matches(group.pattern, path)) return &group;
   }
   return nullptr;
 }

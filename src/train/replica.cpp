@@ -49,7 +49,7 @@ void Replica::exchange(detail::TreeCollective collective, NamedState& tensors,
     given.push_back(tensors.at(path));
     paths.push_back(path);
   }
-  given = record_on_leaves(sharing_.group.channel(), collective, given, paths);
+  given = record_on_leaves(detail::channel_of(sharing_.group), collective, given, paths);
   for (std::size_t i = 0; i < paths.size(); ++i) tensors[paths[i]] = std::move(given[i]);
 }
 

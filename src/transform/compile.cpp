@@ -48,12 +48,12 @@ FlatOutputs TraceCache::call(std::string key, std::span<const Tensor> inputs,
                              const TracedFunction& function) const {
   append_to_key(key, key.size());
   for (const Tensor& input : inputs) {
-    const graph::Node& node = *input.value().get();
-    append_to_key(key, &node.device.backend());
+    const graph::Node& node = *node_of(input).get();
+    append_to_key(key, &detail::backend_of(node.device));
     key += {static_cast<char>(std::hash<DType>{}(node.dtype())), static_cast<char>(node.weak),
             static_cast<char>(node.shape().size())};
     for (const std::int64_t size : node.shape()) append_to_key(key, size);
-    if (node.dtype().is_quantized()) append_to_key(key, graph::Quantized::of(input.value()).axis);
+    if (node.dtype().is_quantized()) append_to_key(key, graph::Quantized::of(node_of(input)).axis);
   }
   std::unique_lock lock(graph::graph_mutex());
   std::shared_ptr<const Trace> known = traces_->cache.find(key);
@@ -89,7 +89,7 @@ FlatOutputs TraceCache::call(std::string key, std::span<const Tensor> inputs,
   const std::vector<Value> results = graph::call(known->device, known->program, values);
   if (known->channel != nullptr) runtime::queue_collective(results[0], *known->channel);
   FlatOutputs outputs = known->results(transform::tensors_of(results));
-  if (!outputs.tensors.empty()) runtime::bound_pending(outputs.tensors[0].value());
+  if (!outputs.tensors.empty()) runtime::bound_pending(node_of(outputs.tensors[0]));
   return outputs;
 }
 

@@ -6,7 +6,7 @@
 namespace frit::detail {
 
 void eval_leaves(std::span<const Tensor> tensors) {
-  if (tensors.size() == 1) return runtime::evaluate_and_wait({&tensors[0].value(), 1});
+  if (tensors.size() == 1) return runtime::evaluate_and_wait({&node_of(tensors[0]), 1});
   runtime::evaluate_and_wait(transform::values_of(tensors));
 }
 

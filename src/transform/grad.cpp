@@ -11,19 +11,19 @@ namespace frit {
 
 using namespace transform;
 
-bool detail::is_in_transform(const Tensor& x) { return x.value()->traced != 0 || is_watched(x.value()); }
+bool detail::is_in_transform(const Tensor& x) { return node_of(x)->traced != 0 || is_watched(node_of(x)); }
 
 Tensor stop_gradient(const Tensor& x) {
   if (x.dtype().is_quantized()) return x;
-  return detail::is_in_transform(x) ? Tensor(graph::identity(x.value(), true)) : x;
+  return detail::is_in_transform(x) ? Tensor(graph::identity(node_of(x), true)) : x;
 }
 
 void State::update(const Tensor& value) const {
-  if (value.value()->traced > (defined() ? value_->traced : 0)) {
+  if (node_of(value)->traced > (defined() ? value_->traced : 0)) {
     fail(ErrorKind::value,
          "a traced value cannot be kept in state that the function captured: pass the model as an argument");
   }
-  value_ = stop_gradient(value).value();
+  value_ = node_of(stop_gradient(value));
 }
 
 namespace detail {

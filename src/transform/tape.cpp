@@ -56,19 +56,19 @@ void Tape::Recording::observe(const graph::Operation& operation, std::span<const
 }
 
 Tensor Tape::watch(const Tensor& x) {
-  const Value start = graph::identity(x.value(), false);
+  const Value start = graph::identity(node_of(x), false);
   add({start->operation, {}, {Tensor(start)}});
   return Tensor(start);
 }
 
 const Tape::Step* Tape::maker(const Tensor& x) const {
-  const auto found = steps_by_output_.find(x.value().get());
+  const auto found = steps_by_output_.find(node_of(x).get());
   return found == steps_by_output_.end() ? nullptr : &steps_[found->second];
 }
 
 void Tape::add(Step step) {
   for (const Tensor& output : step.outputs) {
-    if (is_inexact(output.dtype())) steps_by_output_.emplace(output.value().get(), steps_.size());
+    if (is_inexact(output.dtype())) steps_by_output_.emplace(node_of(output).get(), steps_.size());
   }
   steps_.push_back(std::move(step));
 }
@@ -77,14 +77,14 @@ Tensors Tape::pull_back(std::span<const Tensor> outputs, std::span<const Tensor>
                         std::span<const Tensor> watched) const {
   std::unordered_map<const graph::Node*, Cotangent> sums;
   const std::function<Cotangent*(const Tensor&)> of = [&](const Tensor& x) {
-    return follows(x.value()) ? &sums.try_emplace(x.value().get(), x).first->second : nullptr;
+    return follows(node_of(x)) ? &sums.try_emplace(node_of(x).get(), x).first->second : nullptr;
   };
   const auto take = [&](const Tensor& x) {
-    auto entry = sums.extract(x.value().get());
+    auto entry = sums.extract(node_of(x).get());
     return entry ? entry.mapped().total() : Tensor();
   };
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    if (cotangents[i].defined() && follows(outputs[i].value())) of(outputs[i])->add(cotangents[i]);
+    if (cotangents[i].defined() && follows(node_of(outputs[i]))) of(outputs[i])->add(cotangents[i]);
   }
   for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
     if (step->inputs.empty()) continue;
@@ -122,12 +122,12 @@ Tensors with_rule(std::span<const Tensor> outputs, std::span<const Tensor> input
     // The rule stays in the trace, for any gradient that is taken of it later.
     results = tensors_of(graph::bundle(values, outputs.size(), rule));
   } else if (std::ranges::any_of(values, is_watched)) {
-    for (const Tensor& output : outputs) results.emplace_back(graph::identity(output.value(), true));
+    for (const Tensor& output : outputs) results.emplace_back(graph::identity(node_of(output), true));
   } else {
     return {outputs.begin(), outputs.end()};
   }
   for_each_tape([&](Tape& tape) {
-    if (std::ranges::any_of(inputs, [&](const Tensor& input) { return tape.follows(input.value()); })) {
+    if (std::ranges::any_of(inputs, [&](const Tensor& input) { return tape.follows(node_of(input)); })) {
       tape.add({{}, {inputs.begin(), inputs.end()}, results, rule});
     }
   });
@@ -138,7 +138,7 @@ void add_shared_step(const Tensor& input, const Tensor& output, const detail::Ba
   const auto rule = std::make_shared<const CustomRule>(backward);
   for_each_recording([&](Tape::Recording& recording) {
     const bool is_shared = recording.shields == 0;
-    if (is_shared || recording.tape.follows(input.value()))
+    if (is_shared || recording.tape.follows(node_of(input)))
       recording.tape.add({{}, {input}, {output}, rule, is_shared});
   });
 }

@@ -116,7 +116,7 @@ class ProgramWriter {
 
 Tensors Trace::arguments(std::span<const Tensor> inputs) const {
   Tensors all;
-  for (const Tensor& input : inputs) all.emplace_back(graph::unwrapped(input.value()));
+  for (const Tensor& input : inputs) all.emplace_back(graph::unwrapped(node_of(input)));
   for (std::size_t i = 0; i < random_keys; ++i) all.emplace_back(ops::next_key(device));
   for (const Value& value : captured) all.emplace_back(value);
   return all;
@@ -124,7 +124,7 @@ Tensors Trace::arguments(std::span<const Tensor> inputs) const {
 
 detail::FlatOutputs Trace::results(Tensors outputs) const {
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    if (quantized[i]) outputs[i] = Tensor(quantized[i]->wrap(outputs[i].value()));
+    if (quantized[i]) outputs[i] = Tensor(quantized[i]->wrap(node_of(outputs[i])));
   }
   return {std::move(outputs), structure};
 }
@@ -134,11 +134,11 @@ Trace trace(std::string_view name, std::span<const Tensor> like, const detail::T
   std::vector<Value> placeholders;
   Tensors inputs;
   for (const Tensor& input : like) {
-    const Value held = graph::unwrapped(input.value());
+    const Value held = graph::unwrapped(node_of(input));
     const Value& stand_in = placeholders.emplace_back(
         graph::placeholder(held->device, held->dtype(), held->shape(), Depth::current));
     stand_in->weak = held->weak;
-    inputs.emplace_back(input.dtype().is_quantized() ? graph::Quantized::of(input.value()).wrap(stand_in)
+    inputs.emplace_back(input.dtype().is_quantized() ? graph::Quantized::of(node_of(input)).wrap(stand_in)
                                                      : stand_in);
   }
   detail::FlatOutputs outputs;
@@ -153,7 +153,7 @@ Trace trace(std::string_view name, std::span<const Tensor> like, const detail::T
   std::vector<std::optional<graph::Quantized>> quantized(results.size());
   for (std::size_t i = 0; i < results.size(); ++i) {
     if (outputs.tensors[i].dtype().is_quantized())
-      quantized[i] = graph::Quantized::of(outputs.tensors[i].value());
+      quantized[i] = graph::Quantized::of(node_of(outputs.tensors[i]));
   }
   std::optional<Device> device;
   for (const std::vector<Value>* values :
@@ -187,10 +187,10 @@ bool add_effect_to_trace(std::span<const Value> results) {
 
 Tensor without_axis(const Tensor& x, int axis) {
   if (x.dtype().is_quantized()) {
-    graph::Quantized blocks = graph::Quantized::of(x.value());
+    graph::Quantized blocks = graph::Quantized::of(node_of(x));
     const Tensor bytes = without_axis(quantized_bytes(x), blocks.byte_axis("map or scan", axis, x.ndim()));
     if (axis - x.ndim() > blocks.axis) ++blocks.axis;
-    return Tensor(blocks.wrap(bytes.value()));
+    return Tensor(blocks.wrap(node_of(bytes)));
   }
   Shape shape = x.shape();
   shape.erase(shape.begin() + axis);

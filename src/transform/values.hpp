@@ -15,7 +15,7 @@ using graph::Value;
 inline std::vector<Value> values_of(std::span<const Tensor> tensors) {
   std::vector<Value> values;
   values.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) values.push_back(tensor.value());
+  for (const Tensor& tensor : tensors) values.push_back(node_of(tensor));
   return values;
 }
 

@@ -22,7 +22,7 @@ FlatOutputs vmap_leaves(std::span<const Tensor> inputs, std::span<const std::opt
     }
     size = inputs[i].shape(axis);
     examples.push_back(without_axis(inputs[i], axis));
-    arguments.push_back({Tensor(graph::unwrapped(moveaxis(inputs[i], axis, 0).value())), true});
+    arguments.push_back({Tensor(graph::unwrapped(node_of(moveaxis(inputs[i], axis, 0)))), true});
   }
   if (!size) fail(ErrorKind::value, "vmap: no tensor is mapped");
   // What is not mapped is passed as it is, and so may be read.

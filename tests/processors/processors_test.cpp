@@ -49,7 +49,7 @@ class Retargeted final : public device::KernelBackend {
 
  private:
   device::Target target_;
-  KernelBackend& host_ = dynamic_cast<KernelBackend&>(Device("cpu").backend());
+  KernelBackend& host_ = dynamic_cast<KernelBackend&>(detail::backend_of(Device("cpu")));
 };
 
 enum Which : std::uint8_t { avx512, neon };

@@ -11,7 +11,7 @@ import pytest
 import torch
 import transformers
 
-from frit.models import ChatTemplate, Conversation, LanguageModel
+from frit.models import ChatTemplate, Conversation, Gpt2, LanguageModel
 from model_support import PROGRAM, run_program, write_tiny_gpt2
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -53,6 +53,16 @@ def test_a_template_comes_from_a_named_list_or_its_own_file(tmp_path):
     assert template.render([], variables={"eos_token": "!"}) == "!"
     (tmp_path / "chat_template.jinja").write_text("{{ bos_token }}{{ pad_token is defined }}\n")
     assert LanguageModel.load(tmp_path).chat_template.render([]) == "^False"
+
+
+def test_a_model_that_is_made_from_a_network_chats_with_the_template_it_is_given(tiny, model):
+    parts = Gpt2.load(tiny), model.tokenizer, model.end_tokens
+    assert LanguageModel(*parts).chat_template is None
+    reply = Conversation(LanguageModel(*parts, chat_template=model.chat_template)).reply("hi", max_tokens=4)
+    assert reply.prompt_tokens == model.tokenizer.encode("^u:hi|a:", add_special_tokens=False)
+    assert reply.tokens == Conversation(model).reply("hi", max_tokens=4).tokens
+    with pytest.raises(TypeError, match="chat_template"):
+        LanguageModel(*parts, chat_template=TEMPLATE)
 
 
 def test_a_model_without_a_template_cannot_chat_unless_it_is_given_one(tmp_path):

@@ -213,6 +213,28 @@ def test_loading_into_the_wrong_model_lists_every_fault_and_changes_nothing(tmp_
         frit.load_checkpoint(path, model)
 
 
+@pytest.mark.parametrize(("saved", "other"), [("SGD", "Adam"), ("Adam", "AdamW"), ("RMSprop", "Muon")])
+def test_an_optimizer_refuses_the_state_of_another_kind(tmp_path, saved, other):
+    path, trained, model = tmp_path / "run.safetensors", [frit.ones(2)], [frit.zeros(2)]
+    writer, reader = getattr(frit.optim, saved)(), getattr(frit.optim, other)()
+    writer.step(trained, [frit.ones(2)])
+    frit.save_checkpoint(path, trained, writer)
+    with pytest.raises(ValueError, match=f"holds the state of {saved}, which {other} cannot take"):
+        frit.load_checkpoint(path, model, reader)
+    assert (model[0].tolist(), reader.steps()) == ([0, 0], 0)
+    frit.load_checkpoint(path, model)
+    assert model[0].tolist() == trained[0].tolist()
+
+
+def test_a_group_names_parameters_as_freeze_does():
+    def blocks():
+        return {"blocks": {name: {"weight": frit.ones(1)} for name in ("1", "10")}}
+
+    model = blocks()
+    frit.optim.SGD(0.25, groups=[{"pattern": "blocks.1", "lr_scale": 2}]).step(model, blocks())
+    assert [block["weight"].item() for block in model["blocks"].values()] == [0.5, 0.75]
+
+
 def test_a_kill_during_a_save_leaves_the_last_checkpoint_whole(tmp_path):
     path = tmp_path / "run.safetensors"
     script = """import frit, sys

@@ -29,7 +29,7 @@ TEST(Profiler, SaysThatAKernelWhichIsCompiledTwiceWasEvicted) {
   const lower::Fusion fusion;
   Profiler profiler({.roofline = false});
   for (int time = 0; time < 2; ++time) {
-    runtime::CompileLog log(Device().backend());
+    runtime::CompileLog log(detail::backend_of(Device()));
     log.add(fusion, "a variant of this test's");
     log.finish();
   }

@@ -9,7 +9,7 @@
 namespace frit::testing {
 
 inline device::KernelBackend& cpu_backend() {
-  return static_cast<device::KernelBackend&>(Device("cpu").backend());
+  return static_cast<device::KernelBackend&>(detail::backend_of(Device("cpu")));
 }
 
 /// A kernel's arguments, by the indices that it gave to its builder.

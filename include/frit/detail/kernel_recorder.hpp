@@ -18,6 +18,12 @@ struct Handle {
   bool is_variable = false;
 };
 
+/// The handle that a value, a position or an array keeps to itself.
+template <class Holder>
+Handle handle_of(const Holder& holder) {
+  return holder.handle_;
+}
+
 Handle constant(DType dtype, const Scalar& number);
 /// An elementwise operation by its name.
 Handle apply(std::string_view operation, DType result, std::initializer_list<Handle> operands);

@@ -12,6 +12,8 @@
 
 namespace frit::distributed {
 
+class Group;
+
 /// How `all_reduce` and `reduce_scatter` combine the ranks' values.
 enum class Reduction : std::uint8_t { sum, mean, max, min, prod };
 
@@ -35,6 +37,9 @@ struct TreeCollective {
 Tensors record_on_leaves(Channel& channel, const TreeCollective& collective, std::span<const Tensor> tensors,
                          std::span<const std::string> paths);
 
+/// What carries the bytes of `group`.
+inline Channel& channel_of(const distributed::Group& group) noexcept;
+
 }  // namespace frit::detail
 
 namespace frit::distributed {
@@ -46,9 +51,8 @@ class Group {
  public:
   /// The group of this process alone.
   Group();
-  /// These two are for frit's own use.
+  /// For frit's own use.
   explicit Group(detail::Channel& channel) noexcept : channel_(&channel) {}
-  detail::Channel& channel() const noexcept { return *channel_; }
 
   /// The place of this process, from 0.
   int rank() const noexcept { return channel_->rank; }
@@ -106,6 +110,7 @@ class Group {
   friend bool operator==(const Group&, const Group&) = default;
 
  private:
+  friend detail::Channel& detail::channel_of(const Group& group) noexcept;
   using Kind = detail::Collective::Kind;
 
   template <class Tree>
@@ -136,3 +141,7 @@ struct InitOptions {
 Group init(const InitOptions& options = {});
 
 }  // namespace frit::distributed
+
+namespace frit::detail {
+inline Channel& channel_of(const distributed::Group& group) noexcept { return *group.channel_; }
+}  // namespace frit::detail

@@ -17,24 +17,25 @@ class Place : public Value<T, Lanes> {
   /// Stores `value` there.
   template <std::convertible_to<Base> New>
   void operator=(const New& value) && {
-    recorder::store(this->handle(), Base(value).handle());
+    recorder::store(recorder::handle_of(*this), recorder::handle_of(Base(value)));
   }
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it owns nothing.
-  void operator=(const Place& value) && { recorder::store(this->handle(), value.handle()); }
+  void operator=(const Place& value) && { recorder::store(recorder::handle_of(*this), recorder::handle_of(value)); }
 };
 
 /// An index along one axis: a host integer, or a value of any integer type. Negative ones are out of range.
 class Position {
  public:
   template <IntElement T>
-  Position(T index) : handle_(Int(index).handle()) {}
+  Position(T index) : handle_(recorder::handle_of(Int(index))) {}
   template <IntElement T>
-  Position(const Value<T>& index) : handle_(cast<std::int64_t>(index).handle()) {}
+  Position(const Value<T>& index) : handle_(cast<std::int64_t>recorder::handle_of((index))) {}
 
-  /// For frit's own use.
-  recorder::Handle handle() const { return handle_; }
 
  private:
+  template <class Holder>
+  friend recorder::Handle recorder::handle_of(const Holder& holder);
+
   recorder::Handle handle_;
 };
 
@@ -56,19 +57,21 @@ class Array {
   /// The element at an index for each axis.
   template <std::convertible_to<Position>... Indices>
   Access<T, 1> operator()(const Indices&... indices) const {
-    const std::array<recorder::Handle, sizeof...(Indices)> handles = {Position(indices).handle()...};
+    const std::array<recorder::Handle, sizeof...(Indices)> handles = {recorder::handle_of(Position(indices))...};
     return Access<T, 1>(recorder::load(handle_, handles, 1));
   }
   /// The element at a position in row-major order, whatever the shape and the layout.
   Access<T, 1> operator[](const Position& position) const {
-    return Access<T, 1>(recorder::load_flat(handle_, position.handle()));
+    return Access<T, 1>(recorder::load_flat(handle_, recorder::handle_of(position)));
   }
 
-  /// These two are for frit's own use.
+  /// For frit's own use.
   explicit Array(recorder::Handle handle) : handle_(handle) {}
-  recorder::Handle handle() const { return handle_; }
 
  private:
+  template <class Holder>
+  friend recorder::Handle recorder::handle_of(const Holder& holder);
+
   recorder::Handle handle_;
 };
 
@@ -99,8 +102,8 @@ struct Local : Array<T, Place> {
 /// `Lanes` neighbours along the last axis, from `array(indices...)` on, to read or to assign to.
 template <int Lanes, class T, template <class, int> class Access, std::convertible_to<Position>... Indices>
 Access<T, Lanes> vector_at(const Array<T, Access>& array, const Indices&... indices) {
-  const std::array<recorder::Handle, sizeof...(Indices)> handles = {Position(indices).handle()...};
-  return Access<T, Lanes>(recorder::load(array.handle(), handles, Lanes));
+  const std::array<recorder::Handle, sizeof...(Indices)> handles = {recorder::handle_of(Position(indices))...};
+  return Access<T, Lanes>(recorder::load(recorder::handle_of(array), handles, Lanes));
 }
 
 /// An element that has atomic operations. Floats have none, since their sums would differ from run to run.
@@ -111,31 +114,31 @@ concept AtomicElement = IntElement<T> && sizeof(T) == 4;
 /// what it held before: `atomic_add(counts(bin), 1)`.
 template <AtomicElement T>
 Value<T> atomic_add(const Place<T>& place, const std::type_identity_t<Value<T>>& value) {
-  return Value<T>(recorder::atomic("add", place.handle(), value.handle()));
+  return Value<T>(recorder::atomic("add", recorder::handle_of(place), recorder::handle_of(value)));
 }
 template <AtomicElement T>
 Value<T> atomic_min(const Place<T>& place, const std::type_identity_t<Value<T>>& value) {
-  return Value<T>(recorder::atomic("minimum", place.handle(), value.handle()));
+  return Value<T>(recorder::atomic("minimum", recorder::handle_of(place), recorder::handle_of(value)));
 }
 template <AtomicElement T>
 Value<T> atomic_max(const Place<T>& place, const std::type_identity_t<Value<T>>& value) {
-  return Value<T>(recorder::atomic("maximum", place.handle(), value.handle()));
+  return Value<T>(recorder::atomic("maximum", recorder::handle_of(place), recorder::handle_of(value)));
 }
 template <AtomicElement T>
 Value<T> atomic_and(const Place<T>& place, const std::type_identity_t<Value<T>>& value) {
-  return Value<T>(recorder::atomic("bitwise_and", place.handle(), value.handle()));
+  return Value<T>(recorder::atomic("bitwise_and", recorder::handle_of(place), recorder::handle_of(value)));
 }
 template <AtomicElement T>
 Value<T> atomic_or(const Place<T>& place, const std::type_identity_t<Value<T>>& value) {
-  return Value<T>(recorder::atomic("bitwise_or", place.handle(), value.handle()));
+  return Value<T>(recorder::atomic("bitwise_or", recorder::handle_of(place), recorder::handle_of(value)));
 }
 template <AtomicElement T>
 Value<T> atomic_xor(const Place<T>& place, const std::type_identity_t<Value<T>>& value) {
-  return Value<T>(recorder::atomic("bitwise_xor", place.handle(), value.handle()));
+  return Value<T>(recorder::atomic("bitwise_xor", recorder::handle_of(place), recorder::handle_of(value)));
 }
 template <AtomicElement T>
 Value<T> atomic_exchange(const Place<T>& place, const std::type_identity_t<Value<T>>& value) {
-  return Value<T>(recorder::atomic("exchange", place.handle(), value.handle()));
+  return Value<T>(recorder::atomic("exchange", recorder::handle_of(place), recorder::handle_of(value)));
 }
 
 }  // namespace frit::kernels

@@ -11,7 +11,7 @@ namespace frit::kernels {
 namespace recorder {
 template <class Result, class... Operands>
 Result call(std::string_view operation, const Operands&... operands) {
-  return Result(apply(operation, dtype_of<typename Result::Element>, {Result(operands).handle()...}));
+  return Result(apply(operation, dtype_of<typename Result::Element>, {handle_of(Result(operands))...}));
 }
 }  // namespace recorder
 
@@ -22,7 +22,7 @@ auto where(const Value<bool, Lanes>& condition, const A& a, const B& b) {
   using Result = Value<T, std::max(Lanes, Common<A, B>::lanes)>;
   const Value<bool, Result::lanes>& mask = condition;
   return Result(
-      recorder::apply("where", dtype_of<T>, {mask.handle(), Result(a).handle(), Result(b).handle()}));
+      recorder::apply("where", dtype_of<T>, {recorder::handle_of(mask), recorder::handle_of(Result(a)), recorder::handle_of(Result(b))}));
 }
 
 /// The larger and the smaller. They spread NaN.

@@ -40,15 +40,15 @@ void barrier();
 /// `x` combined over the workgroup. Each thread gets the same result, and each device adds in the same order.
 template <NumberElement T>
 Value<T> workgroup_sum(const Value<T>& x) {
-  return Value<T>(recorder::workgroup_reduce("add", x.handle()));
+  return Value<T>(recorder::workgroup_reduce("add", recorder::handle_of(x)));
 }
 template <KernelElement T>
 Value<T> workgroup_max(const Value<T>& x) {
-  return Value<T>(recorder::workgroup_reduce("maximum", x.handle()));
+  return Value<T>(recorder::workgroup_reduce("maximum", recorder::handle_of(x)));
 }
 template <KernelElement T>
 Value<T> workgroup_min(const Value<T>& x) {
-  return Value<T>(recorder::workgroup_reduce("minimum", x.handle()));
+  return Value<T>(recorder::workgroup_reduce("minimum", recorder::handle_of(x)));
 }
 
 /// A subgroup is a run of this many threads, on every device. A kernel that uses subgroups needs a multiple
@@ -58,27 +58,27 @@ inline constexpr int subgroup_size = 32;
 /// `x` combined over this thread's subgroup.
 template <NumberElement T>
 Value<T> subgroup_sum(const Value<T>& x) {
-  return Value<T>(recorder::subgroup_reduce("add", x.handle()));
+  return Value<T>(recorder::subgroup_reduce("add", recorder::handle_of(x)));
 }
 template <KernelElement T>
 Value<T> subgroup_max(const Value<T>& x) {
-  return Value<T>(recorder::subgroup_reduce("maximum", x.handle()));
+  return Value<T>(recorder::subgroup_reduce("maximum", recorder::handle_of(x)));
 }
 template <KernelElement T>
 Value<T> subgroup_min(const Value<T>& x) {
-  return Value<T>(recorder::subgroup_reduce("minimum", x.handle()));
+  return Value<T>(recorder::subgroup_reduce("minimum", recorder::handle_of(x)));
 }
 
 /// `x` in the thread at `place`, modulo `subgroup_size`, in this one's subgroup.
 template <class T, int Lanes>
 Value<T, Lanes> subgroup_read(const Value<T, Lanes>& x, const Int& place) {
-  return Value<T, Lanes>(recorder::subgroup_read(x.handle(), place.handle()));
+  return Value<T, Lanes>(recorder::subgroup_read(recorder::handle_of(x), recorder::handle_of(place)));
 }
 
 /// `x` in the thread whose index differs from this one's by xor `mask`, which is below `subgroup_size`.
 template <class T, int Lanes>
 Value<T, Lanes> subgroup_xor(const Value<T, Lanes>& x, int mask) {
-  return Value<T, Lanes>(recorder::subgroup_xor(x.handle(), mask));
+  return Value<T, Lanes>(recorder::subgroup_xor(recorder::handle_of(x), mask));
 }
 
 }  // namespace frit::kernels

@@ -50,13 +50,13 @@ class Value {
   /// One number in every lane.
   template <int One>
     requires(One == 1 && Lanes > 1)
-  Value(const Value<T, One>& number) : handle_(recorder::splat(number.handle(), Lanes)) {}
+  Value(const Value<T, One>& number) : handle_(recorder::splat(recorder::handle_of(number), Lanes)) {}
   /// A vector from its lanes.
   explicit Value(const std::array<Value<T>, Lanes>& numbers)
     requires(Lanes > 1)
   {
     std::array<recorder::Handle, Lanes> handles;
-    for (int lane = 0; lane < Lanes; ++lane) handles[lane] = numbers[lane].handle();
+    for (int lane = 0; lane < Lanes; ++lane) handles[lane] = recorder::handle_of(numbers[lane]);
     handle_ = recorder::make_vector(handles);
   }
   /// A copy of a `Variable` is what the variable holds at that point.
@@ -71,9 +71,8 @@ class Value {
   /// One lane.
   Value<T> operator[](int lane) const { return Value<T>(recorder::extract(handle_, lane)); }
 
-  /// These two are for frit's own use.
+  /// For frit's own use.
   explicit Value(recorder::Handle handle) : handle_(handle) {}
-  recorder::Handle handle() const { return handle_; }
 
   // clang-format off
   /// Arithmetic. Integers wrap, and their `/` and `%` floor and give 0 for a divisor of 0.
@@ -112,6 +111,9 @@ class Value {
   friend Value common_value(const Value& a, const Value& /*b*/) { return a; }
 
  private:
+  template <class Holder>
+  friend recorder::Handle recorder::handle_of(const Holder& holder);
+
   template <class Result = T, class... Others>
   Value<Result, Lanes> with(std::string_view operation, const Others&... others) const {
     return Value<Result, Lanes>(recorder::apply(operation, dtype_of<Result>, {handle_, others.handle_...}));
@@ -138,13 +140,13 @@ class Variable : public Value<T, Lanes> {
   /// It starts as zero, or as `initial`. A copy is another variable.
   Variable() : Variable(Base()) {}
   template <std::convertible_to<Base> Initial>
-  Variable(const Initial& initial) : Base(recorder::variable(Base(initial).handle())) {}
+  Variable(const Initial& initial) : Base(recorder::variable(recorder::handle_of(Base(initial)))) {}
   Variable(const Variable& other) : Variable(static_cast<const Base&>(other)) {}
 
   /// Changes it from here on.
   template <std::convertible_to<Base> New>
   Variable& operator=(const New& value) {
-    recorder::write(this->handle(), Base(value).handle());
+    recorder::write(recorder::handle_of(*this), recorder::handle_of(Base(value)));
     return *this;
   }
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it owns nothing.
@@ -176,14 +178,14 @@ void operator/=(A&& a, const B& b) {
 /// `x` as another element type, converted as `astype` would.
 template <KernelElement To, class From, int Lanes>
 Value<To, Lanes> cast(const Value<From, Lanes>& x) {
-  return Value<To, Lanes>(recorder::apply("cast", dtype_of<To>, {x.handle()}));
+  return Value<To, Lanes>(recorder::apply("cast", dtype_of<To>, {recorder::handle_of(x)}));
 }
 
 /// The bits of `x` as another element type of the same size.
 template <NumberElement To, NumberElement From, int Lanes>
   requires(sizeof(To) == sizeof(From))
 Value<To, Lanes> bitcast(const Value<From, Lanes>& x) {
-  return Value<To, Lanes>(recorder::apply("bitcast", dtype_of<To>, {x.handle()}));
+  return Value<To, Lanes>(recorder::apply("bitcast", dtype_of<To>, {recorder::handle_of(x)}));
 }
 
 }  // namespace frit::kernels

@@ -38,19 +38,23 @@ class LanguageModel {
   /// Loads a folder or a Hugging Face name. `config.json` tells the architecture.
   static LanguageModel load(const std::string& model, const LoadOptions& options = {});
 
-  /// Joins a network that you have built or changed to a tokenizer and the tokens that end a text.
+  /// Joins a network that you have built or changed to a tokenizer, the tokens that end a text, and the
+  /// template with which it chats.
   template <CausalNetwork Network>
-  LanguageModel(Network network, Tokenizer tokenizer, std::vector<Token> end_tokens = {})
+  LanguageModel(Network network, Tokenizer tokenizer, std::vector<Token> end_tokens = {},
+ std::optional<ChatTemplate> chat_template = {})
       : network_(std::make_shared<const Holder<Network>>(std::move(network))),
         step_(compile_step(network_.get())),
         tokenizer_(std::move(tokenizer)),
-        end_tokens_(std::move(end_tokens)) {}
+        end_tokens_(std::move(end_tokens)),
+ chat_template_(std::move(chat_template)) {}
 
   /// Its tokenizer, and the tokens that end a text.
   const Tokenizer& tokenizer() const noexcept { return tokenizer_; }
   const std::vector<Token>& end_tokens() const noexcept { return end_tokens_; }
-  /// The one that it was loaded with, if any.
+  /// The template that it was loaded or made with, if any.
   const std::optional<ChatTemplate>& chat_template() const noexcept { return chat_template_; }
+  /// How many logits a position has.
   std::int64_t vocabulary_size() const { return network_->vocabulary_size(); }
   /// The most tokens that it takes.
   std::int64_t context_length() const { return network_->context_length(); }
@@ -103,8 +107,8 @@ class LanguageModel {
       return network.hidden_states(tokens, cache);
     }
     Tensor final_states(const Tensor& tokens, KeyValueCache* cache) const override {
-      if constexpr (requires { network.last_hidden_state(tokens, cache); }) {
-        return network.last_hidden_state(tokens, cache);
+      if constexpr (requires { network.last_token_state(tokens, cache); }) {
+        return network.last_token_state(tokens, cache);
       } else {
         return network.hidden_states(tokens, cache);
       }

@@ -79,7 +79,7 @@ struct Llama {
   /// `cache` they follow the positions that it holds, and are added to it.
   Tensor hidden_states(const Tensor& tokens, KeyValueCache* cache = nullptr) const;
   /// The same at the last position alone, [batch, 1, width], which takes less work.
-  Tensor last_hidden_state(const Tensor& tokens, KeyValueCache* cache = nullptr) const;
+  Tensor last_token_state(const Tensor& tokens, KeyValueCache* cache = nullptr) const;
   /// The logits, [..., vocabulary], of hidden states.
   Tensor head(const Tensor& hidden) const;
   /// The logits at every position.

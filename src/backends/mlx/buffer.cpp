@@ -64,7 +64,7 @@ array ArrayBuffer::operand(DType dtype, const Shape& shape, const graph::Layout&
 
 const std::vector<array>& ArrayBuffer::packed(const graph::Blocks& blocks, const Shape& shape,
                                               const graph::Layout& layout) const {
-  const std::array<std::int64_t, 6> key = {blocks.scheme.scheme_number(),
+  const std::array<std::int64_t, 6> key = {detail::scheme_number(blocks.scheme),
                                            blocks.length,
                                            shape[0],
                                            layout.offset,

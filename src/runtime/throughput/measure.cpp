@@ -135,7 +135,7 @@ std::vector<Throughput> measure_programs(Device device, const std::vector<Throug
     peaks.push_back(fastest(key, probe.count, [&](std::int64_t rounds) {
       const Stopwatch stopwatch;
       for (std::int64_t i = 0; i < rounds; ++i) evaluate(std::array{probe.record()});
-      device.backend().synchronize();
+      detail::backend_of(device).synchronize();
       return stopwatch.seconds();
     }));
   }
@@ -147,7 +147,7 @@ std::vector<Throughput> measure_programs(Device device, const std::vector<Throug
 
 std::vector<frit::Throughput> frit::device_throughput(Device device, const std::vector<ThroughputKey>& keys) {
   if (keys.empty()) return {};
-  auto* backend = dynamic_cast<device::KernelBackend*>(&device.backend());
+  auto* backend = dynamic_cast<device::KernelBackend*>(&detail::backend_of(device));
   std::vector<ThroughputKey> distinct;
   std::vector<std::size_t> places;
   for (const ThroughputKey& key : keys) {

@@ -39,7 +39,7 @@ void check_options(const kernels::LaunchOptions& options) {
 }
 
 const device::Target& target_of(std::string_view name, Device device) {
-  const auto* backend = dynamic_cast<const device::KernelBackend*>(&device.backend());
+  const auto* backend = dynamic_cast<const device::KernelBackend*>(&detail::backend_of(device));
   if (backend == nullptr)
     fail(ErrorKind::device, name, ": the device ", device, " generates no code, so it cannot run a kernel");
   return backend->target();
@@ -97,7 +97,7 @@ struct Recording::State {
     if (const auto* tensor = std::get_if<Tensor>(&argument.source)) {
       // A number that was passed to a compiled function is still a number.
       const bool converts =
-          argument.role == Role::number && tensor->value()->weak && argument.dtype.is_float();
+          argument.role == Role::number && node_of(*tensor)->weak && argument.dtype.is_float();
       if (tensor->dtype() != argument.dtype && !converts)
         draft.fail(ErrorKind::type, "argument ", arguments.size(), " must be ", argument.dtype, ", got ",
                    tensor->dtype());

@@ -58,7 +58,7 @@ Tensor define_backward(const graph::Attributes& attributes, std::span<const Tens
 }
 
 bool has_backward_template(const Tensor& q, const Tensor& k) {
-  const auto* backend = dynamic_cast<const device::KernelBackend*>(&q.device().backend());
+  const auto* backend = dynamic_cast<const device::KernelBackend*>(&detail::backend_of(q.device()));
   if (backend == nullptr) return false;
   return backend->target().family == device::Target::Family::cpu ||
          lower::gpu::fits_attention_backward(backend->target(), q.dtype(), std::max(q.shape(2), k.shape(2)),

@@ -18,7 +18,7 @@ Tensor shifted(const Tensor& x, int axis, std::int64_t distance, double fill) {
                       : concat({ops::narrow(x, axis, -distance, kept), gap}, axis);
 }
 
-Tensor running(ScalarOp op, const Tensor& x, int axis) { return Tensor(graph::scan(op, x.value(), axis)); }
+Tensor running(ScalarOp op, const Tensor& x, int axis) { return Tensor(graph::scan(op, node_of(x), axis)); }
 
 // For each element, the product of the others that are reduced with it.
 Tensor product_of_others(const Tensor& x, const std::vector<int>& axes) {
@@ -84,10 +84,10 @@ void pull_back_scatter(const Backstep& step) {
                &g = step.cotangent;
   const auto axis = static_cast<int>(step.operation.attributes[0]);
   const auto at_updates = [&](const Tensor& x) {
-    return Tensor(graph::gather(x.value(), indices.value(), axis));
+    return Tensor(graph::gather(node_of(x), node_of(indices), axis));
   };
   const auto combined = [&](const Tensor& x, const Tensor& parts, std::optional<ScalarOp> op) {
-    return Tensor(graph::scatter(x.value(), indices.value(), parts.value(), axis, op));
+    return Tensor(graph::scatter(node_of(x), node_of(indices), node_of(parts), axis, op));
   };
   if (step.operation.attributes[1] == 0) {
     step.send(0, [&] { return combined(g, zeros_like(updates), {}); });

@@ -17,7 +17,7 @@ void Cotangent::add_sliced(const graph::Operation& slice, const Tensor& part) {
   const auto [starts, steps] = window_of(slice);
   if (part.size() == primal_.size() && part.size() > 0) {
     // A reversal is its own inverse.
-    return add(Tensor(graph::slice(part.value(), starts, steps, part.shape())));
+    return add(Tensor(graph::slice(node_of(part), starts, steps, part.shape())));
   }
   if (part.size() > 0) windows_.push_back({starts, steps, part});
 }
@@ -57,7 +57,7 @@ Tensor Cotangent::total() {
     return dense_;
   }
   for (const Window& window : windows_) {
-    add(Tensor(graph::update(zeros_like(primal_).value(), window.part.value(), window.starts, window.steps)));
+    add(Tensor(graph::update(node_of(zeros_like(primal_)), node_of(window.part), window.starts, window.steps)));
   }
   return dense_;
 }

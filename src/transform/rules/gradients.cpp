@@ -22,13 +22,13 @@ void pull_back_update(const Backstep& step) {
   const Tensor &patch = step.inputs[1], &g = step.cotangent;
   const auto [starts, steps] = window_of(step.operation);
   const auto axis = static_cast<int>(step.operation.attributes.back());
-  const Value shift = step.inputs.size() > 2 ? step.inputs[2].value() : Value();
+  const Value shift = step.inputs.size() > 2 ? node_of(step.inputs[2]) : Value();
   step.send(0, [&] {
-    return Tensor(graph::update(g.value(), zeros_like(patch).value(), starts, steps, shift, axis));
+    return Tensor(graph::update(node_of(g), node_of(zeros_like(patch)), starts, steps, shift, axis));
   });
   step.send(1, [&] {
-    if (!shift) return Tensor(graph::slice(g.value(), starts, steps, patch.shape()));
-    const Tensor across(graph::slice(g.value(), ops::with_size(starts, axis, 0),
+    if (!shift) return Tensor(graph::slice(node_of(g), starts, steps, patch.shape()));
+    const Tensor across(graph::slice(node_of(g), ops::with_size(starts, axis, 0),
                                      ops::with_size(steps, axis, 1),
                                      ops::with_size(patch.shape(), axis, g.shape(axis))));
     return ops::take_unchecked(
@@ -78,7 +78,7 @@ void pull_back_primitive(const Backstep& step) {
     case Primitive::reduce: return pull_back_reduce(step);
     case Primitive::scan: return pull_back_scan(step);
     case Primitive::sort:
-      return step.targets[0]->add_gathered(Tensor(graph::sort(x.value(), attributes[0] != 0, true)), g,
+      return step.targets[0]->add_gathered(Tensor(graph::sort(node_of(x), attributes[0] != 0, true)), g,
                                            x.ndim() - 1);
     case Primitive::gather:
       return step.targets[0]->add_gathered(step.inputs[1], g, static_cast<int>(attributes[0]));

@@ -24,8 +24,8 @@ Tensor update_at_mapped_shift(const graph::Operation& update, const Tensor& base
                         std::exchange(starts[axis], 0);
   const Tensor indices = ops::along_axis(within, axis, base.ndim()) + broadcast_behind(shifts, patch.shape());
   const Value band =
-      graph::slice(base.value(), starts, steps, ops::with_size(patch.shape(), axis, base.shape(axis)));
-  return Tensor(graph::update(base.value(), graph::scatter(band, indices.value(), patch.value(), axis, {}),
+      graph::slice(node_of(base), starts, steps, ops::with_size(patch.shape(), axis, base.shape(axis)));
+  return Tensor(graph::update(node_of(base), graph::scatter(band, node_of(indices), node_of(patch), axis, {}),
                               starts, steps));
 }
 

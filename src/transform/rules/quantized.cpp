@@ -11,7 +11,7 @@ void pull_back_quantized_matmul(const Backstep& step) {
   graph::Blocks blocks = graph::Blocks::of(step.operation.attributes);
   blocks.along_depth = !blocks.along_depth;
   step.send(0, [&] {
-    return Tensor(graph::quantized_matmul(step.cotangent.value(), step.inputs[1].value(), blocks));
+    return Tensor(graph::quantized_matmul(node_of(step.cotangent), node_of(step.inputs[1]), blocks));
   });
 }
 

@@ -58,7 +58,7 @@ void pull_back_window(const Backstep& step) {
       // The images only choose places, so nothing flows to them.
       return step.send(1, [&] {
         const Tensor taps = ops::patches(reshape(g, images.shape()), window, 0);
-        return reshape(Tensor(graph::gather(taps.value(), ops::largest_taps(images, window).value(), 1)),
+        return reshape(Tensor(graph::gather(node_of(taps), node_of(ops::largest_taps(images, window)), 1)),
                        step.inputs[1].shape());
       });
   }
