@@ -19,4 +19,4 @@ from frit.train import load_checkpoint, save_checkpoint
 __array_api_version__ = "2024.12"
 newaxis = None
 
-publish(globals())
+publish(globals(), with_hints=True)

@@ -27,6 +27,7 @@ TYPE_CHECKING = False  # Importing `typing` would take longer than importing fri
 if TYPE_CHECKING:
     from typing import Any, Unpack
 
+    from frit._parts import BertEncoder, Dense
     from frit._types import DeviceLike, DTypeLike, HubOptions, Path
 
 
@@ -84,8 +85,8 @@ class Bert(Module):
 
     config: Config
     embeddings: Embeddings
-    encoder: Any
-    pooler: Any
+    encoder: BertEncoder
+    pooler: Dense | None
 
     @staticmethod
     def load(

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 def expect_positive(layer: Module, **sizes: int) -> None:
     for name, size in sizes.items():
+        if not hasattr(size, "__index__"):
+            raise TypeError(f"{type(layer).__name__}: {name} must be an integer, got {type(size).__name__}")
         if size < 1:
             raise ValueError(f"{type(layer).__name__}: {name} must be positive, but is {size}")
 

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from frit._frit import Tensor, _as_state, _set_module_type, asarray, isdtype
+from frit._frit import dtype as parse_dtype
 
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing frit.
 if TYPE_CHECKING:
     from typing import Any, Self
 
     from frit._types import DeviceLike, DTypeLike
+
+
+def reject_call(module: Module, *args: object, **kwargs: object) -> None:
+    raise TypeError(f"{type(module).__name__} is not callable: name its method __call__, and not forward")
 
 
 class Module:
@@ -22,6 +27,12 @@ class Module:
     # Attributes that are not trained, and that the module assigns to as it runs, such as a running mean.
     _state: frozenset[str] = frozenset()
     training: bool = True
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """For frit's own use."""
+        super().__init_subclass__(**options)
+        if "forward" in vars(cls) and not any("__call__" in vars(base) for base in cls.__mro__):
+            cls.__call__ = reject_call  # type: ignore[method-assign,assignment]
 
     def __setattr__(self, name: str, value: Any) -> None:
         if (
@@ -82,6 +93,11 @@ class Module:
     def to(self, dtype: DTypeLike | None = None, device: DeviceLike | None = None) -> Self:
         """Converts its real floating-point tensors to `dtype`, and moves all its tensors to `device`."""
         from frit._trees import tree_map, write_back
+
+        try:
+            dtype = None if dtype is None else parse_dtype(dtype)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"to: {dtype!r} is no dtype. A device is given as to(device=...)") from error
 
         def converted(leaf: Tensor) -> Tensor:
             return asarray(leaf, dtype=dtype if isdtype(leaf.dtype, "real floating") else None, device=device)

@@ -7,22 +7,23 @@ from frit._module import Module
 
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing frit.
 if TYPE_CHECKING:
-    from typing import Any, Self, Unpack
+    from typing import Self, Unpack
 
+    from frit._layers import Dropout, Linear
+    from frit._parts import ResNetBackbone, ResNetClassifier, ResNetUnit, VitAttention, VitBackbone, VitConfig
     from frit._types import DeviceLike, DTypeLike, HubOptions, Path
 
 
-def apply_unit(unit: Any, x: Tensor) -> Tensor:
-    y: Tensor = unit.normalization(unit.convolution(x))
-    return y
+def apply_unit(unit: ResNetUnit, x: Tensor) -> Tensor:
+    return unit.normalization(unit.convolution(x))
 
 
 class ResNet(Module):
     """A residual network with basic or bottleneck layers."""
 
     activation: str
-    resnet: Any
-    classifier: Any
+    resnet: ResNetBackbone
+    classifier: ResNetClassifier
 
     @classmethod
     def load(
@@ -61,8 +62,7 @@ class ResNet(Module):
         """The logits, [batch, labels], of hidden states."""
         if getattr(self.classifier[1], "weight", True) is None:
             raise ValueError("ResNet: has no classifier")
-        logits: Tensor = self.classifier[1](mean(hidden, axis=(2, 3)))
-        return logits
+        return self.classifier[1](mean(hidden, axis=(2, 3)))
 
     def __call__(self, pixels: Tensor) -> Tensor:
         """The logits, [batch, labels]."""
@@ -72,11 +72,11 @@ class ResNet(Module):
 class Vit(Module):
     """The vision transformer."""
 
-    config: Any
-    hidden_dropout: Any
-    attention_dropout: Any
-    vit: Any
-    classifier: Any
+    config: VitConfig
+    hidden_dropout: Dropout
+    attention_dropout: Dropout
+    vit: VitBackbone
+    classifier: Linear
 
     @classmethod
     def load(
@@ -98,15 +98,13 @@ class Vit(Module):
             x = x + self.hidden_dropout(self._attend(block.attention, block.layernorm_before(x)))
             inner = block.intermediate.dense(block.layernorm_after(x))
             x = x + self.hidden_dropout(block.output.dense(_nn.activate(inner, self.config.activation)))
-        hidden: Tensor = self.vit.layernorm(x)
-        return hidden
+        return self.vit.layernorm(x)
 
     def head(self, hidden: Tensor) -> Tensor:
         """The logits, [batch, labels], of hidden states."""
         if getattr(self.classifier, "weight", True) is None:
             raise ValueError("Vit: has no classifier")
-        logits: Tensor = self.classifier(hidden[:, 0])
-        return logits
+        return self.classifier(hidden[:, 0])
 
     def __call__(self, pixels: Tensor) -> Tensor:
         """The logits, [batch, labels]."""
@@ -122,10 +120,9 @@ class Vit(Module):
         batch, width, rows, columns = grid.shape
         patches = reshape(grid, (batch, width, rows * columns)).mT
         first = broadcast_to(weights.cls_token, (batch, 1, width))
-        embedded: Tensor = concat([first, patches], axis=1) + weights.position_embeddings
-        return embedded
+        return concat([first, patches], axis=1) + weights.position_embeddings
 
-    def _attend(self, weights: Any, x: Tensor) -> Tensor:
+    def _attend(self, weights: VitAttention, x: Tensor) -> Tensor:
         split = (*x.shape[:2], self.config.heads, x.shape[2] // self.config.heads)
         layers = weights.attention.query, weights.attention.key, weights.attention.value
         q, k, v = (permute_dims(reshape(layer(x), split), (0, 2, 1, 3)) for layer in layers)
@@ -133,5 +130,4 @@ class Vit(Module):
             mixed = self.attention_dropout(_nn.softmax(q @ k.mT * split[3] ** -0.5)) @ v
         else:
             mixed = _nn.attention(q, k, v)
-        output: Tensor = weights.output.dense(reshape(permute_dims(mixed, (0, 2, 1, 3)), x.shape))
-        return output
+        return weights.output.dense(reshape(permute_dims(mixed, (0, 2, 1, 3)), x.shape))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from frit._frit import Tensor
 from frit._frit._training import Batches
 from frit._public import publish
-from frit._trees import with_leaves
+from frit._trees import walk, with_leaves
 from frit.distributed import Group
 
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing frit.
@@ -42,6 +43,12 @@ class Loader:
         self._batches = Batches(
             data, -1 if examples is None else examples, batch_size, shuffle, drop_last, seed
         )
+        for path, leaf, _ in walk(self._tree):
+            if leaf is not None and not isinstance(leaf, Tensor):  # It would be in every batch, whole.
+                raise TypeError(
+                    f"Loader: the data must be tensors that each hold all the examples, "
+                    f"got {type(leaf).__name__} at {path!r}"
+                )
         # A fetch must not still be running when the interpreter ends.
         weakref.finalize(self, self._batches.seek, 0, 0)
 

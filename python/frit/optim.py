@@ -14,13 +14,13 @@ from frit._frit._training import (
 )
 from frit._module import Module
 from frit._public import publish
-from frit._trees import named_leaves, state_paths
+from frit._trees import named_leaves, state_paths, tree_map
 from frit.distributed import Group
 
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing frit.
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
-    from typing import Any, Unpack
+    from typing import Any, Self, Unpack
 
     from frit._frit import Tensor
     from frit._types import OptimizerOptions, Tree
@@ -86,6 +86,11 @@ class Optimizer(Module):
         }
         self._settings = Settings(_KINDS.index(kind), {**rule, **options, **scaling})
         self.state: dict[str, Tensor] = self._settings.first_state(lr)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """One that goes its own way from the same state."""
+        copy: Self = tree_map(lambda tensor: tensor.__copy__(), self)
+        return copy
 
     def step(self, model: Tree, grads: Tree) -> None:
         """Rebinds each tensor of `model` that has a gradient in `grads`, and starts that work."""

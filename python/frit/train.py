@@ -56,7 +56,7 @@ def fit(
     schedule: Schedule | None = None,
     evaluate: Callable[[], dict[str, float]] | None = None,
     checkpoint: Path | None = None,
-    log_folder: Path = "",
+    log_folder: Path | None = None,
     progress: bool = True,
 ) -> list[dict[str, float]]:
     """Trains `model` until `loader` has finished `epochs`, and gives each epoch's metrics.
@@ -78,7 +78,7 @@ def fit(
         return group.all_mean(metrics) if group.size > 1 else metrics
 
     compiled = compile(step)
-    monitor = _training.Monitor(epochs, len(loader), progress, log_folder, group._native)
+    monitor = _training.Monitor(epochs, len(loader), progress, log_folder or "", group._native)
     history = []
     while (position := loader.position())[0] < epochs:
         if schedule is not None:

@@ -61,16 +61,23 @@ void parse_signature(std::string_view signature, Function& function) {
   function.positional = star.value_or(function.parameters.size());
 }
 
+/// Throws an error that ends with the signature, which shows how to call it.
+template <class... Parts>
+[[noreturn]] void reject_call(const Function& function, const Parts&... parts) {
+  fail(ErrorKind::type, function.name, ": ", parts..., "; it is ",
+       function.doc.substr(0, function.doc.find('\n')));
+}
+
 void place_keyword(const Function& function, nb::handle keyword, nb::handle value, Argument* arguments) {
-  const std::string_view name = nb::borrow<nb::str>(keyword).c_str();
+  const std::string_view name = read({keyword, function.name.c_str(), "a keyword"}, As<std::string_view>{});
   for (std::size_t i = 0; i < function.parameters.size(); ++i) {
     const Parameter& parameter = function.parameters[i];
     if (!parameter.takes_keyword || parameter.name != name) continue;
-    if (arguments[i].object.is_valid()) fail(ErrorKind::type, function.name, ": got two values for ", name);
+    if (arguments[i].object.is_valid()) reject_call(function, "got two values for ", name);
     arguments[i].object = value;
     return;
   }
-  fail(ErrorKind::type, function.name, ": takes no keyword argument '", name, "'");
+  reject_call(function, "takes no keyword argument '", name, "'");
 }
 
 nb::object call(const Function& function, PyObject* const* values, std::size_t count, nb::handle keywords) {
@@ -83,7 +90,7 @@ nb::object call(const Function& function, PyObject* const* values, std::size_t c
     for (Py_ssize_t i = 0; next < count; ++i) PyTuple_SET_ITEM(rest.ptr(), i, Py_NewRef(values[next++]));
     arguments[function.positional].object = rest;
   } else if (next < count) {
-    fail(ErrorKind::type, function.name, ": got ", count, " positional arguments, but takes ", next);
+    reject_call(function, "got ", count, " positional arguments, but takes ", next);
   }
   if (keywords.is_valid()) {
     for (const nb::handle keyword : nb::borrow<nb::tuple>(keywords)) {
@@ -94,7 +101,7 @@ nb::object call(const Function& function, PyObject* const* values, std::size_t c
     const Parameter& parameter = function.parameters[i];
     const nb::handle value = arguments[i].object.is_valid() ? arguments[i].object : parameter.fallback;
     if (!value.is_valid())
-      fail(ErrorKind::type, function.name, ": the argument ", parameter.name, " is missing");
+      reject_call(function, "the argument ", parameter.name, " is missing");
     arguments[i] = {value, function.name.c_str(), parameter.name.c_str()};
   }
   return function.callee.call(function.callee.function, arguments.data());

@@ -146,6 +146,18 @@ void bind_copying(nb::module_& module, nb::handle type) {
 
 Tensor to_device(const Tensor& tensor, Device device) { return without_gil(&Tensor::to, tensor, device); }
 
+/// The usual lookup, with an error that says what to write. A `__getattr__` would slow those that succeed.
+PyObject* get_attribute(PyObject* self, PyObject* name) {
+  PyObject* found = PyObject_GenericGetAttr(self, name);
+  if (found != nullptr || PyErr_ExceptionMatches(PyExc_AttributeError) == 0) return found;
+  // Other libraries try special names all the time.
+  if (PyUnicode_GET_LENGTH(name) == 0 || PyUnicode_READ_CHAR(name, 0) == '_') return nullptr;
+  PyErr_Clear();
+  return guarded([&] {
+    return nb::module_::import_("frit._hints").attr("reject")("'frit.Tensor' object", nb::handle(name));
+  });
+}
+
 }  // namespace
 
 Tensor* find_tensor(nb::handle object) {
@@ -160,7 +172,8 @@ nb::object to_python(Tensor tensor) {
 }
 
 nb::handle bind_tensor(nb::module_& module) {
-  const std::vector<PyType_Slot> slots = operator_slots();
+  std::vector<PyType_Slot> slots = operator_slots();
+  slots.insert(slots.begin(), {Py_tp_getattro, reinterpret_cast<void*>(get_attribute)});
   nb::class_<Tensor> type(module, "Tensor", nb::is_final(), nb::type_slots(slots.data()),
                           "An array on a device. Operations are recorded, and run when a value is read.");
   tensor_class = type.inc_ref();

@@ -17,7 +17,7 @@ from .signatures import LINE_LENGTH, as_bound, complete, expression, heading
 
 NOTICE = "# Written by ./dev reference. Do not edit."
 # What `object` already declares, and what only raises.
-LEFT_OUT = {"__new__", "__str__", "__repr__", "__hash__", "__reduce__", "__format__", "__delitem__"}
+LEFT_OUT = {f"__{name}__" for name in ("new", "getattribute", "str", "repr", "hash", "reduce", "format", "delitem")}
 HOMES = {
     "collections.abc": "Callable Iterator Mapping Sequence",
     "threading": "Event",

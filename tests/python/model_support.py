@@ -60,3 +60,16 @@ def write_tiny_gpt2(folder, width=32, context=64):
     (folder / "config.json").write_text(json.dumps(config | {"n_positions": context}))
     write_byte_tokenizer(folder)
     return folder
+
+
+def assert_parts_are_as_declared(network):
+    """The network and each plain module in it have the attributes of a class that type checkers see."""
+    parts = ast.parse((Path(frit.__file__).parent / "_parts.pyi").read_text()).body
+    declared = [
+        {field.target.id for field in part.body if isinstance(field, ast.AnnAssign)}
+        for part in parts
+        if isinstance(part, ast.ClassDef)
+    ]
+    assert set(vars(network)) - {"training"} == set(type(network).__annotations__)
+    for module in modules(network):
+        assert type(module) is not frit.nn.Module or set(vars(module)) - {"training"} in declared

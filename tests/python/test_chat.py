@@ -6,6 +6,7 @@ import os
 import pty
 import signal
 import subprocess
+import time
 
 import pytest
 import torch
@@ -173,6 +174,28 @@ def test_on_a_terminal_an_interrupt_stops_only_the_reply(tmp_path):
     assert chat.returncode == 0
     assert errors.count("> ") == 2
     assert "cut short" not in errors
+
+
+def test_an_interrupt_before_the_first_token_drops_the_line(tmp_path):
+    folder = write_chat_model(tmp_path, TEMPLATE.replace("m.content", "m.content * 1000"), context=100_000)
+    keyboard, terminal = pty.openpty()
+    command = [PROGRAM, "chat", folder, "-n", "1", "--json", "--quiet"]
+    with subprocess.Popen(command, stdin=terminal, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as chat:
+        assert chat.stderr.read(3) == b"\n> "
+        os.write(keyboard, b"a" * 99 + b"\n")
+        # An interrupt that comes before the line is read only gives a new prompt.
+        while True:
+            time.sleep(0.2)
+            chat.send_signal(signal.SIGINT)
+            if (said := chat.stderr.read(3)) != b"\n> ":
+                break
+        os.write(keyboard, b"b\n\x04")
+        said += chat.stderr.readline()
+        output = chat.communicate()[0]
+    os.close(keyboard)
+    os.close(terminal)
+    assert (chat.returncode, said) == (0, b"frit: the line was dropped before the reply began\n")
+    assert len(json.loads(output)["prompt_tokens"]) == len("^u:|a:") + 1000
 
 
 def test_smollm2_lays_out_and_answers_two_turns_as_in_transformers():

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import frit
+from model_support import write_tiny_gpt2
 
 SIZE = 640
 
@@ -167,6 +168,31 @@ def test_interrupted_training_leaves_the_model_at_a_whole_step():
     # Each step adds 512 to every parameter.
     [value] = set(np.asarray(model.weight).ravel()) | set(np.asarray(model.bias))
     assert value % 512 == 0 < value
+
+
+def test_a_reply_that_is_interrupted_before_its_first_token_leaves_the_conversation(tmp_path):
+    model = frit.models.LanguageModel.load(write_tiny_gpt2(tmp_path, context=100_000))
+    template = frit.models.ChatTemplate("{% for m in messages %}{{ m.content }}{% endfor %}")
+    conversation, tokens = frit.models.Conversation(model, chat_template=template), []
+    first = conversation.reply("Hi", max_tokens=3).text
+    interrupt(lambda: conversation.reply("a" * 99_000, on_token=lambda token, _: tokens.append(token)))
+    assert (tokens, len(conversation.messages)) == ([], 2)
+    expected = model.generate(f"Hi{first}b", max_tokens=3).tokens
+    assert conversation.reply("b", max_tokens=3).tokens == expected
+
+
+def test_tuning_stops_in_the_midst_of_a_search():
+    x, results = frit.ones((SIZE, SIZE), device="cpu"), []
+    frit.eval(x)
+
+    def work():
+        frit.eval(x @ x)
+        threading.Thread(target=ctrl_c).start()
+
+    with pytest.raises(KeyboardInterrupt):
+        frit.tune(work, seconds=4, file="", on_result=results.append)
+    assert results == []
+    assert frit.all(x @ x == SIZE)
 
 
 def test_an_interrupted_save_leaves_no_file(tmp_path):

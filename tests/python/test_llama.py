@@ -258,6 +258,10 @@ def test_a_kept_cache_skips_what_it_holds(windowed):
     assert LanguageModel.load(folder).generate([7, 8], max_tokens=1, cache=cache).cached_tokens == 0
     with pytest.raises(ValueError, match="a cache serves one prompt"):
         model.generate_batch([[1], [2]], cache=cache)
+    for use in cache.clear, lambda: model.generate([1], cache=cache):
+        with pytest.raises(ValueError, match="PromptCache: it is busy"):
+            model.generate([7, 8], cache=cache, on_token=lambda *_, use=use: use())
+    assert cache.tokens == [7, 8]
 
 
 def test_smollm2_agrees_with_transformers():

@@ -1,7 +1,9 @@
 """What the package shows of itself: its names, its stubs, and the generated reference."""
 
+import importlib
 import inspect
 import os
+import pickle
 import re
 import subprocess
 import sys
@@ -11,6 +13,7 @@ from types import ModuleType
 import pytest
 
 import frit
+from manual import Page, python_program
 
 ROOT = Path(__file__).resolve().parents[2]
 NAMES = "data distributed gguf hub models nn onnx optim random train"
@@ -28,6 +31,8 @@ def run_module(*arguments, folder):
 @pytest.mark.parametrize("module", MODULES, ids=lambda module: module.__name__)
 def test_a_module_shows_only_its_own_public_names(module):
     assert [name for name in dir(module) if not name.startswith("__")] == sorted(module.__all__)
+    assert {name for name in vars(module) if not name.startswith("_")} == set(module.__all__)
+    assert importlib.import_module(module.__name__) is module
     for name in module.__all__:
         value = getattr(module, name)
         assert not name.startswith("_")
@@ -36,6 +41,8 @@ def test_a_module_shows_only_its_own_public_names(module):
         elif callable(value):
             assert value.__module__.startswith("frit")
             assert value.__doc__
+            if inspect.isbuiltin(value) or inspect.isclass(value):
+                assert pickle.loads(pickle.dumps(value)) is value
 
 
 @pytest.mark.parametrize("module", [frit.nn, frit.optim], ids=lambda module: module.__name__)
@@ -76,8 +83,7 @@ def test_every_public_declaration_has_its_types_and_a_comment(problems):
 def test_the_reference_lists_what_is_public_and_nothing_else():
     pages = ROOT / "docs/reference"
     for module in MODULES:
-        name = module.__name__.replace("._frit._", ".")
-        text = (pages / f"python/{name}.md").read_text("utf-8")
+        text = (pages / f"python/{module.__name__}.md").read_text("utf-8")
         listed = re.findall(r"^### (\w+)", text, re.M) + re.findall(
             r"`(\w+)`", "".join(re.findall("Constants: .*", text))
         )
@@ -87,8 +93,13 @@ def test_the_reference_lists_what_is_public_and_nothing_else():
     assert not re.search("graph::Value|fail_empty|expect_dtype", tensor)
 
 
-def test_mypy_accepts_a_typical_program_and_rejects_each_mistake(tmp_path):
+def test_mypy_accepts_the_tutorial_and_a_typical_program_and_rejects_each_mistake(tmp_path):
     # From another folder, mypy finds the package as it finds an installed one.
     program = ROOT / "tests/python/typed_program.py"
-    output = run_module("mypy", "--strict", "--cache-dir", os.devnull, program, folder=tmp_path)
-    assert output == ["Success: no issues found in 1 source file"]
+    (tmp_path / "tutorial.py").write_text(python_program(Page(ROOT / "docs/tutorial-python.md")))
+    # NumPy's stubs would take longer to read than all the rest.
+    (tmp_path / "mypy.ini").write_text(
+        "[mypy]\n[mypy-numpy.*]\nfollow_imports = skip\nfollow_imports_for_stubs = true\n"
+    )
+    output = run_module("mypy", "--strict", "--cache-dir", os.devnull, program, "tutorial.py", folder=tmp_path)
+    assert output == ["Success: no issues found in 2 source files"]

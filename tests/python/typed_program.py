@@ -42,12 +42,20 @@ def generate(name: str) -> str:
     return model.generate("Once", max_tokens=8, on_token=lambda token, text: print(text.upper())).text
 
 
+def inner_layers(bert: frit.models.Bert, resnet: frit.models.ResNet, vit: frit.models.Vit) -> None:
+    assert_type(bert.encoder.layer[0].attention.self.query, nn.Linear)
+    assert_type(resnet.resnet.encoder.stages[0].layers[0].layer[0].convolution, nn.Conv2d)
+    assert_type(vit.vit.embeddings.cls_token, Tensor)
+    resnet.classifier[1] = nn.Linear(512, 10)
+
+
 def mistakes(x: Tensor, model: Mlp) -> None:
     frit.sum([1, 2])  # type: ignore[arg-type]
     frit.sum(x, 0)  # type: ignore[call-arg]
     frit.sum(x, axis=0.5)  # type: ignore[arg-type]
     frit.zeros(3, dtype=32)  # type: ignore[arg-type]
     x.reshape(3)  # type: ignore[attr-defined]
+    frit.randn(3)  # type: ignore[attr-defined]
     x + "1"  # type: ignore[operator]
     x.shape = (1,)  # type: ignore[misc]
     frit.compile(loss)(model, x)  # type: ignore[call-arg]
