@@ -18,4 +18,8 @@ Tensor load_image(const std::string& path, std::optional<Device> device = {});
 /// The same for the content of such a file.
 Tensor decode_image(std::string_view bytes, std::optional<Device> device = {});
 
+/// Writes u8 `pixels` of [height, width], or with a last axis of 1, 3 or 4 for grey, RGB or RGBA. The name
+/// ends in `.png`, `.jpg` or `.jpeg`. JPEG has quality 95, and takes no RGBA.
+void save_image(const std::string& path, const Tensor& pixels);
+
 }  // namespace frit

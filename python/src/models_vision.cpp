@@ -88,6 +88,10 @@ void bind_image_files(nb::module_& module) {
            const auto bytes = nb::borrow<nb::bytes>(content.object);
            return without_gil(decode_image, std::string_view(bytes.c_str(), bytes.size()), device);
          });
+  define(
+      module, "save_image(path, pixels)",
+      "Writes uint8 of [height, width], or with 1, 3 or 4 channels last, as `.png`, `.jpg` or `.jpeg`.",
+      [](const Argument& path, const Tensor& pixels) { without_gil(save_image, read_path(path), pixels); });
 }
 
 std::optional<ImageSize> read_size(const Argument& size) {

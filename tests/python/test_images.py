@@ -1,4 +1,4 @@
-"""Reading and preprocessing images, against Pillow and `transformers`."""
+"""Reading, writing and preprocessing images, against Pillow and `transformers`."""
 
 import io
 import json
@@ -205,3 +205,37 @@ def test_a_processor_refuses_what_is_no_image():
         ImageProcessor()(frit.zeros((4, 4, 3)))
     with pytest.raises(ValueError, match=r"but is u8 of \[3, 4, 4\]"):
         ImageProcessor()(frit.zeros((3, 4, 4), dtype=frit.uint8))
+
+
+@pytest.mark.parametrize("shape", [(5, 7), (5, 7, 1), (1, 1, 3), (33, 18, 3), (5, 7, 4)])
+def test_a_saved_png_holds_the_pixels(tmp_path, shape):
+    pixels = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    frit.save_image(tmp_path / "a.PNG", frit.flip(frit.asarray(pixels), axis=1))
+    assert np.array_equal(np.asarray(Image.open(tmp_path / "a.PNG")).reshape(shape), pixels[:, ::-1])
+
+
+@pytest.mark.parametrize("shape", [(33, 18), (33, 18, 3)])
+def test_a_saved_jpeg_is_as_pillow_writes_it(tmp_path, shape):
+    pixels = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    frit.save_image(tmp_path / "a.jpg", frit.asarray(pixels))
+    expected = Image.open(io.BytesIO(encode(Image.fromarray(pixels), "JPEG", quality=95)))
+    assert np.array_equal(np.asarray(Image.open(tmp_path / "a.jpg")), np.asarray(expected))
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "dtype", "error", "message"),
+    [
+        ("a.gif", (2, 2), frit.uint8, ValueError, "must end in .png"),
+        ("a.png", (2, 2), frit.float32, TypeError, "must be u8"),
+        ("a.png", (3, 8, 8), frit.uint8, ValueError, "last axis of 1, 3 or 4"),
+        ("a.png", (4,), frit.uint8, ValueError, "last axis of 1, 3 or 4"),
+        ("a.png", (0, 4), frit.uint8, ValueError, "from 1 to"),
+        ("a.jpg", (2, 2, 4), frit.uint8, ValueError, "no transparency"),
+        ("a.jpeg", (1, 70_000), frit.uint8, ValueError, "cannot be written as JPEG"),
+    ],
+)
+def test_an_image_that_cannot_be_saved_leaves_the_old_file(tmp_path, name, shape, dtype, error, message):
+    (tmp_path / name).write_text("old")
+    with pytest.raises(error, match=message):
+        frit.save_image(tmp_path / name, frit.zeros(shape, dtype=dtype))
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "frit/detail/message.hpp"
-#include "io/image/decoders.hpp"
+#include "io/image/codecs.hpp"
 
 // clang-format off
 #include <jpeglib.h>  // It needs <cstdio> before it.

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "io/image/decoders.hpp"
+#include "io/image/codecs.hpp"
 
 namespace frit::io {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "frit/detail/message.hpp"
-#include "io/image/decoders.hpp"
+#include "io/image/codecs.hpp"
 
 namespace frit::io {
 namespace {

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "frit/host_buffer.hpp"
 
-/// Image files. `source` names the file in errors.
+/// Image files. `source` or `target` names the file in errors.
 namespace frit::io {
 
 /// An image as it is stored, with the metadata that can tell which way is up.
@@ -17,6 +18,16 @@ struct StoredImage {
 
 StoredImage decode_jpeg(std::string_view bytes, const std::string& source);
 StoredImage decode_png(std::string_view bytes, const std::string& source);
+
+/// An image to write: rows of pixels that are grey, RGB or RGBA.
+struct Pixels {
+  const std::uint8_t* values;
+  std::int64_t height, width;
+  int channels;
+};
+
+std::string encode_jpeg(const Pixels& pixels, const std::string& target);
+std::string encode_png(const Pixels& pixels, const std::string& target);
 
 /// Room for an image's pixels. Throws if they are too many.
 HostBuffer allocate_pixels(std::int64_t height, std::int64_t width, const std::string& source);
