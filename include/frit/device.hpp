@@ -57,7 +57,6 @@ class Device {
   bool supports(DType dtype) const { return support(dtype).compute; }
   DeviceDefaults defaults() const;
 
-
   friend bool operator==(Device a, Device b) noexcept { return a.backend_ == b.backend_; }
 
  private:

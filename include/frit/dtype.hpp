@@ -85,7 +85,9 @@ class DType {
   constexpr bool is_quantized() const noexcept { return code_ == Code::quantized; }
 
   /// The type of each part of a complex type; any other type is its own.
-  constexpr DType real() const noexcept { return code_ == c64 ? DType(f32) : code_ == c128 ? DType(f64) : *this; }
+  constexpr DType real() const noexcept {
+    return code_ == c64 ? DType(f32) : code_ == c128 ? DType(f64) : *this;
+  }
 
   /// Types are ordered as in `Code`.
   friend constexpr auto operator<=>(DType a, DType b) noexcept { return a.number() <=> b.number(); }

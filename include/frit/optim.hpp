@@ -109,8 +109,8 @@ class Optimizer {
   void step(Model& model, const Model& grads) {
     {
       const detail::LeafOrder order = group().size() > 1 ? detail::leaf_order(model) : detail::LeafOrder();
-      const detail::NamedState updated =
-          detail::take_step(rule_, options_, sharing_, named_leaves(model), order, named_leaves(grads), state);
+      const detail::NamedState updated = detail::take_step(rule_, options_, sharing_, named_leaves(model),
+                                                           order, named_leaves(grads), state);
       for_each_leaf(model, [&](const TreePath& path, Tensor& leaf) {
         if (const auto found = updated.find(path.str()); found != updated.end()) leaf = found->second;
       });

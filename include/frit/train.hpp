@@ -89,7 +89,8 @@ std::vector<Metrics> fit(Model& model, optim::Optimizer& optimizer, data::Loader
     const distributed::Group group = updater.group();
     return group.size() > 1 ? group.all_mean(result.second) : result.second;
   });
-  detail::Monitor monitor(options.epochs, loader.size(), options.progress, options.log_folder, optimizer.group());
+  detail::Monitor monitor(options.epochs, loader.size(), options.progress, options.log_folder,
+                          optimizer.group());
   std::vector<Metrics> history;
   while (loader.position().epoch < options.epochs) {
     const data::Position position = loader.position();

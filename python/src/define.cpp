@@ -100,8 +100,7 @@ nb::object call(const Function& function, PyObject* const* values, std::size_t c
   for (std::size_t i = 0; i < function.parameters.size(); ++i) {
     const Parameter& parameter = function.parameters[i];
     const nb::handle value = arguments[i].object.is_valid() ? arguments[i].object : parameter.fallback;
-    if (!value.is_valid())
-      reject_call(function, "the argument ", parameter.name, " is missing");
+    if (!value.is_valid()) reject_call(function, "the argument ", parameter.name, " is missing");
     arguments[i] = {value, function.name.c_str(), parameter.name.c_str()};
   }
   return function.callee.call(function.callee.function, arguments.data());

@@ -33,7 +33,8 @@ void bind_distributed(nb::module_ module) {
       .def("rank", &Group::rank)
       .def("size", &Group::size)
       .def("local_rank", &Group::local_rank)
-      .def("identity", [](const Group& self) { return reinterpret_cast<std::uintptr_t>(&detail::channel_of(self)); })
+      .def("identity",
+           [](const Group& self) { return reinterpret_cast<std::uintptr_t>(&detail::channel_of(self)); })
       .def("run", run, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
       .def("barrier", [](const Group& self) { without_gil([&] { self.barrier(); }); })
       .def("split", [](const Group& self, int color, int key) {

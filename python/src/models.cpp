@@ -305,12 +305,15 @@ void bind_language_model(nb::handle module) {
       "Loads a folder or a Hugging Face name. It also takes the options of `frit.hub.download`.");
   type.def(
       "__init__",
-      [](LanguageModel* self, nb::handle network, const Tokenizer& tokenizer, nb::handle end_tokens, nb::handle chat_template) {
-        new (self)
-            LanguageModel(join_network({network, "LanguageModel", "network"}, tokenizer,
-                                       get<std::vector<Token>>({end_tokens, "LanguageModel", "end_tokens"}), read_chat_template({chat_template, "LanguageModel", "chat_template"})));
+      [](LanguageModel* self, nb::handle network, const Tokenizer& tokenizer, nb::handle end_tokens,
+         nb::handle chat_template) {
+        new (self) LanguageModel(
+            join_network({network, "LanguageModel", "network"}, tokenizer,
+                         get<std::vector<Token>>({end_tokens, "LanguageModel", "end_tokens"}),
+                         read_chat_template({chat_template, "LanguageModel", "chat_template"})));
       },
-      nb::arg("network"), nb::arg("tokenizer"), nb::arg("end_tokens") = nb::tuple(), nb::arg("chat_template") = nb::none(),
+      nb::arg("network"), nb::arg("tokenizer"), nb::arg("end_tokens") = nb::tuple(),
+      nb::arg("chat_template") = nb::none(),
       "Joins a `Llama` or a `Gpt2`, as it is now, to a tokenizer, its end tokens and its chat template.");
   type.def_prop_ro("tokenizer", &LanguageModel::tokenizer, "Its tokenizer.");
   type.def_prop_ro(

@@ -33,8 +33,10 @@ void bind_causal_networks(nb::module_ module) {
 }
 
 models::LanguageModel join_network(const Argument& network, const Tokenizer& tokenizer,
-                                   const std::vector<Token>& end_tokens, const std::optional<models::ChatTemplate>& chat_template) {
-  if (nb::hasattr(network.object, "wte")) return {read_network<models::Gpt2>(network), tokenizer, end_tokens, chat_template};
+                                   const std::vector<Token>& end_tokens,
+                                   const std::optional<models::ChatTemplate>& chat_template) {
+  if (nb::hasattr(network.object, "wte"))
+    return {read_network<models::Gpt2>(network), tokenizer, end_tokens, chat_template};
   return {read_network<models::Llama>(network), tokenizer, end_tokens, chat_template};
 }
 

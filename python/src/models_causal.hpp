@@ -10,6 +10,7 @@ namespace frit::python {
 void bind_causal_networks(nb::module_ module);
 /// A model whose network has the attributes of a Python one.
 models::LanguageModel join_network(const Argument& network, const Tokenizer& tokenizer,
-                                   const std::vector<Token>& end_tokens, const std::optional<models::ChatTemplate>& chat_template);
+                                   const std::vector<Token>& end_tokens,
+                                   const std::optional<models::ChatTemplate>& chat_template);
 
 }  // namespace frit::python

@@ -123,9 +123,10 @@ void bind_conversation(nb::handle module) {
       "__init__",
       [](GuardedConversation* self, const models::LanguageModel& model, nb::handle system,
          nb::handle variables, nb::handle chat_template) {
-        const models::ConversationOptions options{read_optional_text({system, "Conversation", "system"}),
-                                            read_json_object({variables, "Conversation", "variables"}),
-                                            read_chat_template({chat_template, "Conversation", "chat_template"})};
+        const models::ConversationOptions options{
+            read_optional_text({system, "Conversation", "system"}),
+            read_json_object({variables, "Conversation", "variables"}),
+            read_chat_template({chat_template, "Conversation", "chat_template"})};
         new (self) GuardedConversation{models::Conversation(model, options)};
       },
       nb::arg("model"), nb::kw_only(), nb::arg("system") = nb::none(), nb::arg("variables") = nb::none(),

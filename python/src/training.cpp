@@ -121,10 +121,8 @@ struct Loader : data::Batches {
 nb::tuple share_training(Settings settings, const distributed::Group& group, bool is_sharded,
                          std::int64_t bucket_bytes, const nb::dict& old_state, Loader* loader) {
   NamedState state = named_tensors(old_state);
-  without_gil([&] {
-    detail::share_training({group, is_sharded, bucket_bytes}, settings.sharing, state,
-                           loader);
-  });
+  without_gil(
+      [&] { detail::share_training({group, is_sharded, bucket_bytes}, settings.sharing, state, loader); });
   return nb::make_tuple(settings, as_dict(state));
 }
 
@@ -212,12 +210,10 @@ void bind_training(nb::module_ module) {
       .def(nb::init<nb::handle, std::int64_t, std::int64_t, bool, bool, std::uint64_t>())
       .def("size", [](const Loader& self) { return self.size(); })
       .def("position",
-           [](const Loader& self) {
-             return nb::make_tuple(self.position().epoch, self.position().batch);
-           })
+           [](const Loader& self) { return nb::make_tuple(self.position().epoch, self.position().batch); })
       .def("seek", [](Loader& self, std::int64_t epoch, std::int64_t batch) { self.go_to({epoch, batch}); })
-      .def("shard", [](Loader& self,
-                       const distributed::Group& group) { without_gil([&] { self.shard(group); }); })
+      .def("shard",
+           [](Loader& self, const distributed::Group& group) { without_gil([&] { self.shard(group); }); })
       .def("group", [](const Loader& self) { return self.group(); })
       .def("next", &Loader::next);
   nb::class_<train::EventLog>(module, "EventLog",

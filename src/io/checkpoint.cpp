@@ -100,7 +100,8 @@ void write_file(const std::string& path, const Checkpoint& checkpoint) {
   if (checkpoint.optimizer) {
     const std::string_view kind = optimizer_name(checkpoint);
     tensors.emplace_back("optimizer_kind", asarray(std::vector<std::uint8_t>(kind.begin(), kind.end())));
-    for (const auto& [name, tensor] : *checkpoint.optimizer) tensors.emplace_back("optimizer." + name, tensor);
+    for (const auto& [name, tensor] : *checkpoint.optimizer)
+      tensors.emplace_back("optimizer." + name, tensor);
   }
   if (checkpoint.position)
     tensors.emplace_back("loader",

@@ -209,8 +209,8 @@ Tensor convolve_transposed(const Tensor& cotangent, const Tensor& filters, const
     interleaved[axis] *= along.stride;
     starts.push_back(along.before - floor_divide(along.before, along.stride) * along.stride);
   }
-  return record(graph::slice(node_of(reshape(result, joined(outer, interleaved))), starts, Shape::filled(6, 1),
-                             joined(outer, extents)));
+  return record(graph::slice(node_of(reshape(result, joined(outer, interleaved))), starts,
+                             Shape::filled(6, 1), joined(outer, extents)));
 }
 
 }  // namespace frit::ops

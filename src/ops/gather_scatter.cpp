@@ -14,7 +14,8 @@ namespace {
 void check_if_held(Name name, const Tensor& indices, std::int64_t size) {
   constexpr std::int64_t most_checked = 1 << 16;
   const graph::Value& value = node_of(indices);
-  if (!value->stored() || value->storage.fault || !detail::backend_of(value->device).shares_host_memory()) return;
+  if (!value->stored() || value->storage.fault || !detail::backend_of(value->device).shares_host_memory())
+    return;
   if (indices.size() > most_checked || !graph::is_row_major(value->shape(), value->storage.layout.strides))
     return;
   const DType dtype = value->dtype();

@@ -54,8 +54,8 @@ Tensor dequantize(const Tensor& x, DType dtype) {
   check_dtype("dequantize", dtype.is_float(), "a real floating type", dtype);
   if (x.size() == 0) return zeros(x.shape(), dtype, x.device());
   const Tensor bytes = quantized_bytes(x);
-  const Tensor rows =
-      record(graph::dequantize(node_of(reshape(bytes, {-1, bytes.shape(-1)})), {blocks.dtype, blocks.length}));
+  const Tensor rows = record(
+      graph::dequantize(node_of(reshape(bytes, {-1, bytes.shape(-1)})), {blocks.dtype, blocks.length}));
   return astype(
       moveaxis(reshape(rows, with_size(bytes.shape(), x.ndim() - 1, blocks.length)), -1, blocks.axis), dtype);
 }

@@ -225,7 +225,7 @@ graph::Value next_key(Device device) {
   if (key_source != nullptr) return key_source->source_(device);
   random::Generator& state = random::generator();
   return node_of(apply("random", ScalarOp::random_bits, uint64, random::key(state.seed, device),
-               first_counter(random::Stream::generator) + state.keys_given++));
+                       first_counter(random::Stream::generator) + state.keys_given++));
 }
 
 }  // namespace frit::ops

@@ -13,6 +13,7 @@
 namespace frit::ops {
 
 using detail::fail;
+using detail::node_of;
 using graph::ScalarOp;
 using Name = std::string_view;
 

@@ -76,8 +76,8 @@ HostBuffer download(const Tensor& x) {
   const graph::Value dense = runtime::contiguous(node_of(x));
   const graph::Storage& storage = runtime::read(dense);
   HostBuffer buffer(x.dtype(), x.shape());
-  detail::backend_of(x.device()).download(*storage.buffer, storage.layout.offset * x.dtype().size_in_bytes(),
-                                buffer.bytes());
+  detail::backend_of(x.device())
+      .download(*storage.buffer, storage.layout.offset * x.dtype().size_in_bytes(), buffer.bytes());
   return buffer;
 }
 

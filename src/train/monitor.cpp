@@ -56,8 +56,8 @@ struct Monitor::Totals {
     constexpr std::size_t width = 20;
     std::string bar(width * (position.batch + 1) / batches, '=');
     bar.resize(width, ' ');
-    const std::string head = text(is_terminal ? "\r\x1b[K" : "", "epoch ", position.epoch + 1, '/',
-                                          epochs, " [", bar, "] ", position.batch + 1, '/', batches);
+    const std::string head = text(is_terminal ? "\r\x1b[K" : "", "epoch ", position.epoch + 1, '/', epochs,
+                                  " [", bar, "] ", position.batch + 1, '/', batches);
     std::fprintf(stderr, "%s  %.1f s", head.c_str(),
                  std::chrono::duration<double>(Clock::now() - epoch_start).count());
     for (const auto& [name, number] : metrics) std::fprintf(stderr, "  %s %.4g", name.c_str(), number);
@@ -69,8 +69,7 @@ Monitor::Monitor(std::int64_t epochs, std::int64_t batches_per_epoch, bool shows
                  const std::string& log_folder, const distributed::Group& group)
     : totals_(std::make_shared<Totals>(
           Totals{epochs, batches_per_epoch, shows_progress && group.rank() == 0, group})) {
-  if (batches_per_epoch < 1)
-    fail(ErrorKind::value, "fit: an epoch needs a batch, got ", batches_per_epoch);
+  if (batches_per_epoch < 1) fail(ErrorKind::value, "fit: an epoch needs a batch, got ", batches_per_epoch);
   if (!log_folder.empty() && group.rank() == 0) totals_->log.emplace(log_folder);
 }
 

@@ -27,10 +27,10 @@ std::int64_t identity_of(const Collective& collective) {
 
 Value make_node(const Collective& collective, const Tensor& x) {
   graph::Custom custom{identity_of(collective), false, 0, {1}};
-  std::vector<Value> inputs = {node_of(x)};
+  std::vector<Value> inputs = {detail::node_of(x)};
   const auto read_into = [&](const Shape& shape) {
     custom.roles = {Role::read, Role::overwritten};
-    inputs.push_back(node_of(zeros(shape, x.dtype(), x.device())));
+    inputs.push_back(detail::node_of(zeros(shape, x.dtype(), x.device())));
   };
   Shape shape = x.shape();
   switch (collective.kind) {

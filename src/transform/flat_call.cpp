@@ -27,8 +27,9 @@ std::vector<int> find_changes(std::span<const Tensor> before, std::span<const Te
 }
 
 bool same_handles(std::span<const Tensor> a, std::span<const Tensor> b) {
-  return std::ranges::equal(
-      a, b, [](const Tensor& x, const Tensor& y) { return detail::node_of(x).get() == detail::node_of(y).get(); });
+  return std::ranges::equal(a, b, [](const Tensor& x, const Tensor& y) {
+    return detail::node_of(x).get() == detail::node_of(y).get();
+  });
 }
 
 }  // namespace frit::detail

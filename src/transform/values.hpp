@@ -9,6 +9,7 @@
 namespace frit::transform {
 
 using detail::fail;
+using detail::node_of;
 using detail::Tensors;
 using graph::Value;
 

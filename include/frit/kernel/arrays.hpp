@@ -20,7 +20,9 @@ class Place : public Value<T, Lanes> {
     recorder::store(recorder::handle_of(*this), recorder::handle_of(Base(value)));
   }
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it owns nothing.
-  void operator=(const Place& value) && { recorder::store(recorder::handle_of(*this), recorder::handle_of(value)); }
+  void operator=(const Place& value) && {
+    recorder::store(recorder::handle_of(*this), recorder::handle_of(value));
+  }
 };
 
 /// An index along one axis: a host integer, or a value of any integer type. Negative ones are out of range.
@@ -29,8 +31,7 @@ class Position {
   template <IntElement T>
   Position(T index) : handle_(recorder::handle_of(Int(index))) {}
   template <IntElement T>
-  Position(const Value<T>& index) : handle_(cast<std::int64_t>recorder::handle_of((index))) {}
-
+  Position(const Value<T>& index) : handle_(recorder::handle_of(cast<std::int64_t>(index))) {}
 
  private:
   template <class Holder>
@@ -57,7 +58,8 @@ class Array {
   /// The element at an index for each axis.
   template <std::convertible_to<Position>... Indices>
   Access<T, 1> operator()(const Indices&... indices) const {
-    const std::array<recorder::Handle, sizeof...(Indices)> handles = {recorder::handle_of(Position(indices))...};
+    const std::array<recorder::Handle, sizeof...(Indices)> handles = {
+        recorder::handle_of(Position(indices))...};
     return Access<T, 1>(recorder::load(handle_, handles, 1));
   }
   /// The element at a position in row-major order, whatever the shape and the layout.
@@ -102,7 +104,8 @@ struct Local : Array<T, Place> {
 /// `Lanes` neighbours along the last axis, from `array(indices...)` on, to read or to assign to.
 template <int Lanes, class T, template <class, int> class Access, std::convertible_to<Position>... Indices>
 Access<T, Lanes> vector_at(const Array<T, Access>& array, const Indices&... indices) {
-  const std::array<recorder::Handle, sizeof...(Indices)> handles = {recorder::handle_of(Position(indices))...};
+  const std::array<recorder::Handle, sizeof...(Indices)> handles = {
+      recorder::handle_of(Position(indices))...};
   return Access<T, Lanes>(recorder::load(recorder::handle_of(array), handles, Lanes));
 }
 

@@ -21,8 +21,9 @@ auto where(const Value<bool, Lanes>& condition, const A& a, const B& b) {
   using T = typename Common<A, B>::Element;
   using Result = Value<T, std::max(Lanes, Common<A, B>::lanes)>;
   const Value<bool, Result::lanes>& mask = condition;
-  return Result(
-      recorder::apply("where", dtype_of<T>, {recorder::handle_of(mask), recorder::handle_of(Result(a)), recorder::handle_of(Result(b))}));
+  return Result(recorder::apply(
+      "where", dtype_of<T>,
+      {recorder::handle_of(mask), recorder::handle_of(Result(a)), recorder::handle_of(Result(b))}));
 }
 
 /// The larger and the smaller. They spread NaN.

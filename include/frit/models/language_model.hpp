@@ -3,6 +3,7 @@
 #include <concepts>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -42,12 +43,12 @@ class LanguageModel {
   /// template with which it chats.
   template <CausalNetwork Network>
   LanguageModel(Network network, Tokenizer tokenizer, std::vector<Token> end_tokens = {},
- std::optional<ChatTemplate> chat_template = {})
+                std::optional<ChatTemplate> chat_template = {})
       : network_(std::make_shared<const Holder<Network>>(std::move(network))),
         step_(compile_step(network_.get())),
         tokenizer_(std::move(tokenizer)),
         end_tokens_(std::move(end_tokens)),
- chat_template_(std::move(chat_template)) {}
+        chat_template_(std::move(chat_template)) {}
 
   /// Its tokenizer, and the tokens that end a text.
   const Tokenizer& tokenizer() const noexcept { return tokenizer_; }

@@ -19,7 +19,7 @@ array to_mlx(const Tensor& x) {
   if (!device.support(x.dtype()).store) detail::fail(ErrorKind::type, "to_mlx: mlx cannot store ", x.dtype());
   const Tensor moved = x.to(device);
   eval(moved);
-  const graph::Storage& storage = node_of(moved)->storage;
+  const graph::Storage& storage = detail::node_of(moved)->storage;
   if (const auto message = storage.fault ? storage.fault->message() : std::nullopt)
     detail::fail(ErrorKind::index, *message);
   storage.buffer->mark_exported();

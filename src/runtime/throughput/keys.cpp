@@ -55,7 +55,8 @@ std::vector<ThroughputKey> throughput_keys(Device device) {
   }
   std::vector<std::int64_t> sizes = {32 << 10, 512 << 10, 8 << 20};
   // Plain loops would take many seconds over a working set that no cache holds.
-  if (dynamic_cast<device::KernelBackend*>(&detail::backend_of(device)) != nullptr) sizes.push_back(256 << 20);
+  if (dynamic_cast<device::KernelBackend*>(&detail::backend_of(device)) != nullptr)
+    sizes.push_back(256 << 20);
   for (const ThroughputKind kind : {ThroughputKind::read, ThroughputKind::write, ThroughputKind::copy}) {
     for (const std::int64_t bytes : sizes) keys.push_back({.kind = kind, .bytes = bytes});
   }

@@ -97,7 +97,7 @@ struct Recording::State {
     if (const auto* tensor = std::get_if<Tensor>(&argument.source)) {
       // A number that was passed to a compiled function is still a number.
       const bool converts =
-          argument.role == Role::number && node_of(*tensor)->weak && argument.dtype.is_float();
+          argument.role == Role::number && detail::node_of(*tensor)->weak && argument.dtype.is_float();
       if (tensor->dtype() != argument.dtype && !converts)
         draft.fail(ErrorKind::type, "argument ", arguments.size(), " must be ", argument.dtype, ", got ",
                    tensor->dtype());

@@ -185,15 +185,17 @@ using recorder::Kind;
 
 void loop(const Int& begin, const Int& end, const Int& step, const std::function<void(Int)>& body) {
   Draft& draft = Draft::current();
-  const recorder::Handle counter =
-      recorder::add_like_first(Kind::loop, std::array{begin.handle(), end.handle(), step.handle()});
+  const recorder::Handle counter = recorder::add_like_first(
+      Kind::loop,
+      std::array{recorder::handle_of(begin), recorder::handle_of(end), recorder::handle_of(step)});
   draft.in_scope(counter.action, [&] { body(Int(counter)); });
   draft[counter.action].end = draft.size();
 }
 
 void when(const Bool& condition, const std::function<void()>& then, const std::function<void()>& otherwise) {
   Draft& draft = Draft::current();
-  const int branch = recorder::add_like_first(Kind::branch, std::array{condition.handle()}).action;
+  const int branch =
+      recorder::add_like_first(Kind::branch, std::array{recorder::handle_of(condition)}).action;
   draft.in_scope(branch, then);
   draft[branch].immediate = draft.size();
   draft.in_scope(branch, otherwise);

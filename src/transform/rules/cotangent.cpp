@@ -57,7 +57,8 @@ Tensor Cotangent::total() {
     return dense_;
   }
   for (const Window& window : windows_) {
-    add(Tensor(graph::update(node_of(zeros_like(primal_)), node_of(window.part), window.starts, window.steps)));
+    add(Tensor(
+        graph::update(node_of(zeros_like(primal_)), node_of(window.part), window.starts, window.steps)));
   }
   return dense_;
 }
