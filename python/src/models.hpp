@@ -2,6 +2,7 @@
 
 #include "frit/detail/message.hpp"
 #include "frit/io.hpp"
+#include "frit/models/chat_template.hpp"
 #include "frit/models/generation.hpp"
 #include "frit/models/load_options.hpp"
 #include "module.hpp"
