@@ -22,6 +22,21 @@ T& instance(const Argument& argument) {
   return nb::cast<T&>(argument.object);
 }
 
+/// Unlike `to_python`, it throws unless `text` is UTF-8.
+inline nb::object text_to_python(std::string_view text) { return nb::str(text.data(), text.size()); }
+
+/// A function, or the empty handle for None.
+inline nb::handle read_callback(const Argument& argument) {
+  if (argument.object.is_none()) return {};
+  if (PyCallable_Check(argument.object.ptr()) == 0) argument.reject("a function or None");
+  return argument.object;
+}
+
+/// Long calls run without the GIL, so their callbacks are where Ctrl-C is noticed.
+inline void check_signals() {
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
 /// The options of `frit.hub.download`. Errors name `function`.
 hub::Options read_hub_options(const nb::kwargs& keywords, const char* function);
 /// The arguments of a model's `load`.
@@ -37,6 +52,9 @@ nb::object run_request(models::GenerateOptions options, const std::optional<Scal
 /// The tensors of a tree under their dotted paths.
 detail::NamedTensors read_named_tensors(nb::handle tree);
 
+void bind_files(nb::module_& module);
+void bind_tokenizer(nb::module_& module);
+void bind_hub(nb::module_ module);
 void bind_gguf(nb::module_& module);
 void bind_onnx(nb::module_ module);
 /// A `ChatTemplate`, or nothing for None.
