@@ -74,15 +74,7 @@ void bind_language_model(nb::handle module) {
 
   nb::class_<LanguageModel> type(module, "LanguageModel", nb::is_final(), "A network with its tokenizer.");
   type.attr("__module__") = "frit.models";
-  type.def_static(
-      "load",
-      [](nb::handle model, nb::handle dtype, nb::handle device, const nb::kwargs& hub_options) {
-        const models::LoadOptions options = read_load_options(dtype, device, hub_options);
-        return without_gil(LanguageModel::load, read_path({model, "load", "model"}), options);
-      },
-      nb::arg("model"), nb::kw_only(), nb::arg("dtype") = nb::none(), nb::arg("device") = nb::none(),
-      nb::arg("hub_options"),
-      "Loads a folder or a Hugging Face name. It also takes the options of `frit.hub.download`.");
+  define_load(type);
   type.def(
       "__init__",
       [](LanguageModel* self, nb::handle network, const Tokenizer& tokenizer, nb::handle end_tokens,

@@ -39,8 +39,23 @@ inline void check_signals() {
 
 /// The options of `frit.hub.download`. Errors name `function`.
 hub::Options read_hub_options(const nb::kwargs& keywords, const char* function);
-/// The arguments of a model's `load`.
-models::LoadOptions read_load_options(nb::handle dtype, nb::handle device, const nb::kwargs& hub_options);
+
+/// Calls `Model::load` without the GIL, with the arguments of Python's `load`.
+template <class Model>
+Model load_model(nb::handle model, nb::handle dtype, nb::handle device, const nb::kwargs& hub_options) {
+  const models::LoadOptions options{.dtype = get<MaybeDType>({dtype, "load", "dtype"}),
+                                    .device = get<MaybeDevice>({device, "load", "device"}),
+                                    .hub = read_hub_options(hub_options, "load")};
+  return without_gil(Model::load, read_path({model, "load", "model"}), options);
+}
+
+/// Gives a class its static method `load`.
+template <class Model>
+void define_load(nb::class_<Model>& type) {
+  type.def_static("load", load_model<Model>, nb::arg("model"), nb::kw_only(), nb::arg("dtype") = nb::none(),
+                  nb::arg("device") = nb::none(), nb::arg("hub_options"),
+                  "Loads a folder or a Hugging Face name. It also takes the options of `frit.hub.download`.");
+}
 
 using Request = std::function<std::vector<models::Generation>(const models::GenerateOptions&)>;
 

@@ -47,8 +47,7 @@ void bind_bert(nb::module_ module) {
   module.def(
       "_load_bert",
       [](nb::handle model, nb::handle dtype, nb::handle device, const nb::kwargs& hub_options) {
-        return fields_of(without_gil(models::Bert::load, read_path({model, "load", "model"}),
-                                     read_load_options(dtype, device, hub_options)));
+        return fields_of(load_model<models::Bert>(model, dtype, device, hub_options));
       },
       nb::arg("model"), nb::arg("dtype").none(), nb::arg("device").none(), nb::arg("hub_options"));
   pipeline_record = define_record(
@@ -62,15 +61,7 @@ void bind_bert(nb::module_ module) {
            nb::arg("pooling") = "mean", nb::arg("normalize") = false, nb::arg("max_length") = nb::none(),
            nb::arg("lowercase") = false, nb::arg("prompt") = "",
            "Joins a Bert to a tokenizer and the fields of a SentencePipeline.");
-  type.def_static(
-      "load",
-      [](nb::handle model, nb::handle dtype, nb::handle device, const nb::kwargs& hub_options) {
-        return without_gil(SentenceEncoder::load, read_path({model, "load", "model"}),
-                           read_load_options(dtype, device, hub_options));
-      },
-      nb::arg("model"), nb::kw_only(), nb::arg("dtype") = nb::none(), nb::arg("device") = nb::none(),
-      nb::arg("hub_options"),
-      "Loads a folder or a Hugging Face name. It also takes the options of `frit.hub.download`.");
+  define_load(type);
   type.def_prop_ro(
       "network",
       [](const SentenceEncoder& self) {

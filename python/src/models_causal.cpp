@@ -10,8 +10,7 @@ namespace {
 
 template <class Network>
 nb::object load_fields(nb::handle model, nb::handle dtype, nb::handle device, const nb::kwargs& hub_options) {
-  return fields_of(without_gil(Network::load, read_path({model, "load", "model"}),
-                               read_load_options(dtype, device, hub_options)));
+  return fields_of(load_model<Network>(model, dtype, device, hub_options));
 }
 
 template <class Network>

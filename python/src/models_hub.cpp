@@ -42,12 +42,6 @@ hub::Options read_hub_options(const nb::kwargs& keywords, const char* function) 
   return options;
 }
 
-models::LoadOptions read_load_options(nb::handle dtype, nb::handle device, const nb::kwargs& hub_options) {
-  return {.dtype = get<MaybeDType>({dtype, "load", "dtype"}),
-          .device = get<MaybeDevice>({device, "load", "device"}),
-          .hub = read_hub_options(hub_options, "load")};
-}
-
 void bind_hub(nb::module_ module) {
   progress_record = define_record(module, "Progress", "file: str, bytes_done: int, bytes_total: int",
                                   "How far a download has come.");

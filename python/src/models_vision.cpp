@@ -72,8 +72,7 @@ nb::object to_tree(const Tree& tree) {
 template <class Network>
 nb::object load_network(nb::handle type, nb::handle model, nb::handle dtype, nb::handle device,
                         const nb::kwargs& hub_options) {
-  return to_module(type, without_gil(Network::load, read_path({model, "load", "model"}),
-                                     read_load_options(dtype, device, hub_options)));
+  return to_module(type, load_model<Network>(model, dtype, device, hub_options));
 }
 
 void bind_image_files(nb::module_& module) {
@@ -216,15 +215,7 @@ void bind_classifier(nb::handle module) {
       },
       nb::arg("network"), nb::arg("processor"), nb::arg("labels"), nb::arg("multi_label") = false,
       nb::arg("device") = nb::none());
-  type.def_static(
-      "load",
-      [](nb::handle model, nb::handle dtype, nb::handle device, const nb::kwargs& hub_options) {
-        return without_gil(ImageClassifier::load, read_path({model, "load", "model"}),
-                           read_load_options(dtype, device, hub_options));
-      },
-      nb::arg("model"), nb::kw_only(), nb::arg("dtype") = nb::none(), nb::arg("device") = nb::none(),
-      nb::arg("hub_options"),
-      "Loads a folder or a Hugging Face name. It also takes the options of `frit.hub.download`.");
+  define_load(type);
   type.def_prop_ro("processor", &ImageClassifier::processor, "What prepares its images.");
   type.def_prop_ro(
       "labels", [](const ImageClassifier& self) { return to_python(self.labels()); },
