@@ -33,13 +33,6 @@ struct Reader {
     return layer;
   }
 
-  nn::Linear linear(const std::string& name, std::int64_t in, std::int64_t out) {
-    nn::Linear layer;
-    layer.weight = weights.take(name + ".weight", {out, in});
-    layer.bias = weights.take(name + ".bias", {out});
-    return layer;
-  }
-
   nn::LayerNorm norm(const std::string& owner) {
     const std::string name = owner + ".LayerNorm.";
     const bool is_old = weights.contains(name + "gamma");
@@ -51,14 +44,16 @@ struct Reader {
   }
 
   Bert::Output output(const std::string& name, std::int64_t in) {
-    return {linear(name + ".dense", in, width), norm(name)};
+    return {take_linear(weights, name + ".dense", in, width), norm(name)};
   }
 
   Bert::Layer layer(const std::string& name) {
-    const auto project = [&](const char* to) { return linear(name + ".attention.self." + to, width, width); };
+    const auto project = [&](const char* to) {
+      return take_linear(weights, name + ".attention.self." + to, width, width);
+    };
     return {.attention = {{project("query"), project("key"), project("value")},
                           output(name + ".attention.output", width)},
-            .intermediate = {linear(name + ".intermediate.dense", width, inner)},
+            .intermediate = {take_linear(weights, name + ".intermediate.dense", width, inner)},
             .output = output(name + ".output", inner)};
   }
 };
@@ -87,7 +82,7 @@ Bert read_bert(const Checkpoint& checkpoint) {
   for (std::int64_t layer = 0; layer < layers; ++layer)
     model.encoder.layer.push_back(read.layer(detail::text("encoder.layer.", layer)));
   if (read.weights.contains("pooler.dense.weight"))
-    model.pooler = Bert::Dense{read.linear("pooler.dense", width, width)};
+    model.pooler = Bert::Dense{take_linear(read.weights, "pooler.dense", width, width)};
 
   // Some checkpoints hold the default inputs.
   read.weights.skip("embeddings.position_ids");

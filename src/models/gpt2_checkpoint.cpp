@@ -6,9 +6,7 @@ namespace {
 
 /// Here and below, a key that is left out has the value that it has in the smallest GPT-2.
 Gpt2::Config read_config(const io::Json& json) {
-  if (const io::Json type = json["model_type"]; type.string_or("gpt2") != "gpt2") {
-    type.reject("is '", type.string(), "', and not gpt2");
-  }
+  expect_model_type(json, "gpt2");
   if (const io::Json cross = json["add_cross_attention"]; cross.boolean_or(false)) {
     cross.reject("is set, which frit does not support");
   }

@@ -93,13 +93,10 @@ struct Layout {
   bool attention_bias, mlp_bias;
 };
 
-nn::Linear take_linear(Weights& weights, const std::string& name, std::int64_t in, std::int64_t out,
-                       bool bias) {
-  nn::Linear layer;
-  layer.weight = weights.take(name + ".weight", {out, in});
+nn::Linear take_projection(Weights& weights, const std::string& name, std::int64_t in, std::int64_t out,
+                           bool bias) {
   // A GGUF file tells of a bias only by having it.
-  if (bias || weights.contains(name + ".bias")) layer.bias = weights.take(name + ".bias", {out});
-  return layer;
+  return take_linear(weights, name, in, out, bias || weights.contains(name + ".bias"));
 }
 
 nn::RMSNorm take_norm(Weights& weights, const std::string& name, std::int64_t width, double epsilon) {
@@ -112,11 +109,11 @@ nn::RMSNorm take_norm(Weights& weights, const std::string& name, std::int64_t wi
 Llama::Attention take_attention(Weights& weights, const std::string& name, const Layout& layout) {
   const std::int64_t queries = layout.heads * layout.head_width, keys = layout.key_heads * layout.head_width;
   const bool bias = layout.attention_bias || layout.kind.input_biases;
-  Llama::Attention attention{.q_proj = take_linear(weights, name + "q_proj", layout.width, queries, bias),
-                             .k_proj = take_linear(weights, name + "k_proj", layout.width, keys, bias),
-                             .v_proj = take_linear(weights, name + "v_proj", layout.width, keys, bias),
-                             .o_proj = take_linear(weights, name + "o_proj", queries, layout.width,
-                                                   bias && !layout.kind.input_biases)};
+  Llama::Attention attention{.q_proj = take_projection(weights, name + "q_proj", layout.width, queries, bias),
+                             .k_proj = take_projection(weights, name + "k_proj", layout.width, keys, bias),
+                             .v_proj = take_projection(weights, name + "v_proj", layout.width, keys, bias),
+                             .o_proj = take_projection(weights, name + "o_proj", queries, layout.width,
+                                                       bias && !layout.kind.input_biases)};
   if (layout.kind.head_norms) {
     attention.q_norm = take_norm(weights, name + "q_norm", layout.head_width, layout.epsilon);
     attention.k_norm = take_norm(weights, name + "k_norm", layout.head_width, layout.epsilon);
@@ -131,9 +128,9 @@ Llama::Block take_block(Weights& weights, const std::string& name, const Layout&
   return {take_norm(weights, name + "input_layernorm", width, layout.epsilon),
           take_attention(weights, name + "self_attn.", layout),
           take_norm(weights, name + "post_attention_layernorm", width, layout.epsilon),
-          {take_linear(weights, name + "mlp.gate_proj", width, inner, layout.mlp_bias),
-           take_linear(weights, name + "mlp.up_proj", width, inner, layout.mlp_bias),
-           take_linear(weights, name + "mlp.down_proj", inner, width, layout.mlp_bias)}};
+          {take_projection(weights, name + "mlp.gate_proj", width, inner, layout.mlp_bias),
+           take_projection(weights, name + "mlp.up_proj", width, inner, layout.mlp_bias),
+           take_projection(weights, name + "mlp.down_proj", inner, width, layout.mlp_bias)}};
 }
 
 }  // namespace
@@ -161,7 +158,7 @@ Llama read_llama(const Checkpoint& checkpoint, const LoadOptions& options) {
   }
   model.norm = take_norm(weights, "norm", layout.width, layout.epsilon);
   if (!tied || weights.contains("lm_head.weight"))
-    model.lm_head = take_linear(weights, "lm_head", layout.width, vocabulary, false);
+    model.lm_head = take_projection(weights, "lm_head", layout.width, vocabulary, false);
   weights.skip("rotary_emb.inv_freq");
   weights.expect_none_left("");
 

@@ -65,7 +65,7 @@ ResNet::Block take_block(Weights& weights, const std::string& name, BlockKind ki
 /// A key that is left out has the value that it has in ResNet-50.
 ResNet read_resnet(const Checkpoint& checkpoint) {
   const io::Json config = checkpoint.config();
-  vision::expect_model_type(config, "resnet");
+  expect_model_type(config, "resnet");
   ResNet model{.activation = activation_name(config["hidden_act"].string_or("relu"))};
   const BlockKind kind = read_block_kind(config);
   const bool first_stage_strides = config["downsample_in_first_stage"].boolean_or(false);

@@ -32,19 +32,6 @@ ImageSize read_sides(const io::Json& sides) {
   return {each[0].integer(1, max_size), each[1].integer(1, max_size)};
 }
 
-void expect_model_type(const io::Json& config, const std::string& expected) {
-  if (const io::Json type = config["model_type"]; type.string_or(expected) != expected)
-    type.reject("is '", type.string(), "', and not ", expected);
-}
-
-nn::Linear take_linear(Weights& weights, const std::string& name, std::int64_t in, std::int64_t out,
-                       bool has_bias) {
-  nn::Linear layer;
-  layer.weight = weights.take(name + ".weight", {out, in});
-  if (has_bias) layer.bias = weights.take(name + ".bias", {out});
-  return layer;
-}
-
 nn::Linear take_classifier(Weights& weights, const std::string& name, std::int64_t in,
                            const io::Json& config) {
   if (!weights.contains(name + ".weight")) return {};

@@ -23,11 +23,6 @@ inline constexpr std::int64_t max_size = 1 << 20;
 /// One number for both sides, or a list of the height and the width.
 ImageSize read_sides(const io::Json& sides);
 
-/// Throws if `config` is that of another architecture.
-void expect_model_type(const io::Json& config, const std::string& expected);
-
-nn::Linear take_linear(Weights& weights, const std::string& name, std::int64_t in, std::int64_t out,
-                       bool has_bias = true);
 /// A layer with an output for each label, or one without tensors if the checkpoint lacks it.
 nn::Linear take_classifier(Weights& weights, const std::string& name, std::int64_t in,
                            const io::Json& config);

@@ -4,8 +4,6 @@
 namespace frit::models {
 namespace {
 
-using vision::take_linear;
-
 ImageSize sides_or(const io::Json& sides, std::int64_t fallback) {
   return sides.is_null() ? ImageSize{fallback, fallback} : vision::read_sides(sides);
 }
@@ -54,7 +52,7 @@ Vit::Block take_block(Weights& weights, const std::string& name, const Sizes& si
 
 Vit read_vit(const Checkpoint& checkpoint) {
   const io::Json config = checkpoint.config();
-  vision::expect_model_type(config, "vit");
+  expect_model_type(config, "vit");
   const Sizes sizes(config);
   const std::int64_t width = sizes.width, channels = size_or(config["num_channels"], 3);
   const std::int64_t layers = size_or(config["num_hidden_layers"], 12);
