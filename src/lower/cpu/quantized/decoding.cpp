@@ -38,6 +38,35 @@ struct Scratch {
   Size decoded, panels, copy, sums, bytes;
 };
 
+// Decodes some blocks of each row of W to f32.
+// (W, W's row stride, W's rows, first block, blocks, destination, its row stride)
+Routine decode_rows(DType scheme, const Target& target) {
+  return define_routine(detail::text("decode_rows_", scheme), target, [&](Builder& builder) {
+    const quant::Format& format = quant::format_of(scheme);
+    const Value source = builder.buffer(0, uint8);
+    const Value source_stride = builder.size(0);
+    const Value rows = builder.size(1);
+    const Value first_block = builder.size(2);
+    const Value blocks = builder.size(3);
+    const Value destination = builder.buffer(1, float32);
+    const Value destination_stride = builder.size(4);
+    builder.loop(rows, [&](Value row) {
+      builder.loop(blocks, [&](Value block) {
+        const quant::Reader read =
+            read_across({advance(source, row * source_stride)}, format, first_block + block);
+        const Value to = advance(destination, row * destination_stride + block * format.block);
+        for (int first = 0; first < format.block; first += 8) {
+          const Value index = builder.index(first);
+          const std::array words = {four_codes(format, read, index), four_codes(format, read, index + 4)};
+          store(to, first,
+                value_of(format, bitcast(kernel::make_vector(words), uint8),
+                         scale_at(format, read, index, target.features)));
+        }
+      });
+    });
+  });
+}
+
 class Decoding : Template {
  public:
   Decoding(const Form& form, const Target& target, bool unit_depth)
@@ -103,33 +132,6 @@ class Decoding : Template {
 };
 
 }  // namespace
-
-Routine decode_rows(DType scheme, const Target& target) {
-  return define_routine(detail::text("decode_rows_", scheme), target, [&](Builder& builder) {
-    const quant::Format& format = quant::format_of(scheme);
-    const Value source = builder.buffer(0, uint8);
-    const Value source_stride = builder.size(0);
-    const Value rows = builder.size(1);
-    const Value first_block = builder.size(2);
-    const Value blocks = builder.size(3);
-    const Value destination = builder.buffer(1, float32);
-    const Value destination_stride = builder.size(4);
-    builder.loop(rows, [&](Value row) {
-      builder.loop(blocks, [&](Value block) {
-        const quant::Reader read =
-            read_across({advance(source, row * source_stride)}, format, first_block + block);
-        const Value to = advance(destination, row * destination_stride + block * format.block);
-        for (int first = 0; first < format.block; first += 8) {
-          const Value index = builder.index(first);
-          const std::array words = {four_codes(format, read, index), four_codes(format, read, index + 4)};
-          store(to, first,
-                value_of(format, bitcast(kernel::make_vector(words), uint8),
-                         scale_at(format, read, index, target.features)));
-        }
-      });
-    });
-  });
-}
 
 }  // namespace quantized
 

@@ -50,8 +50,4 @@ Routine pack_codes(DType scheme, const Target& target);
 /// (a, a's row stride, rows, groups, panels, panel stride, panel count, c, c's row stride)
 Routine multiply_rounded(DType scheme, const Target& target);
 
-/// Decodes some blocks of each row of W to f32.
-/// (W, W's row stride, W's rows, first block, blocks, destination, its row stride)
-Routine decode_rows(DType scheme, const Target& target);
-
 }  // namespace frit::lower::cpu::quantized
