@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <initializer_list>
 #include <iosfwd>
@@ -210,6 +211,9 @@ class Axes {
   Axes(std::initializer_list<int> axes) : all_(false), list_(axes) {}
   Axes(std::span<const int> axes) : all_(false), list_(axes) {}
   Axes(const std::vector<int>& axes) : all_(false), list_(axes) {}
+  /// A flag in the place of the axes is a mistake.
+  template <std::same_as<bool> Bool>
+  Axes(Bool) = delete;
 
   /// Whether it stands for all axes, and otherwise those that it names.
   bool all() const noexcept { return all_; }

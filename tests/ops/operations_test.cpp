@@ -58,6 +58,9 @@ TEST_P(Operations, ReduceOverAnyAxes) {
   const Tensor x = counting({2, 3, 2});
   EXPECT_THAT(values(sum(x, {0, 2})), are({14, 22, 30}));
   EXPECT_EQ(max(x, -2, keepdims).shape(), (Shape{2, 1, 2}));
+  EXPECT_EQ(max(x, {}, keepdims).shape(), (Shape{1, 1, 1}));
+  static_assert(!std::is_convertible_v<decltype(keepdims), Axes> && !std::is_convertible_v<bool, Axes>);
+  static_assert(!std::is_convertible_v<decltype(keepdims), std::optional<int>>);
   EXPECT_EQ(frit::std(asarray<float>({1, 3, 5}), {}, false, 1).item<float>(), 2);
   EXPECT_EQ(argmin(asarray<float>({3, 1, 1})).item<std::int64_t>(), 1);
   EXPECT_THAT(values(prod(zeros({0, 2}), 0)), are({1, 1}));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <optional>
 
 #include "frit/tensor.hpp"
@@ -7,8 +8,18 @@
 /// Combining elements along axes, by default all of them. With `keepdims` those axes stay, with size 1.
 namespace frit {
 
-/// A name for the flag, as in `sum(x, -1, frit::keepdims)`.
-inline constexpr bool keepdims = true;
+namespace detail {
+/// Converts to `bool` alone, so that it cannot pass for axis 1.
+struct NamedFlag {
+  template <std::same_as<bool> Bool>
+  constexpr operator Bool() const noexcept {
+    return true;
+  }
+};
+}  // namespace detail
+
+/// A name for the flag, as in `sum(x, -1, frit::keepdims)`, or over all axes `sum(x, {}, frit::keepdims)`.
+inline constexpr detail::NamedFlag keepdims;
 
 /// The sum and the product, in `dtype` if it is given. Otherwise integers widen to 64 bits.
 Tensor sum(const Tensor& x, const Axes& axis = {}, bool keepdims = false, std::optional<DType> dtype = {});
