@@ -42,7 +42,7 @@ class DType {
   };
   using enum Code;
 
-  /// One row of the table of element types.
+  /// One row of the table of element types, for frit's own use.
   struct Facts {
     std::string_view name;       ///< The short name, such as `bf16`.
     std::string_view long_name;  ///< The long name, such as `bfloat16`.
@@ -64,13 +64,15 @@ class DType {
   /// Every quantized type. `frit/ops/quantization.hpp` describes them.
   static std::span<const DType> all_quantized() noexcept;
 
-  /// Its row of the table, and the facts that stand there.
-  constexpr Code code() const noexcept { return code_; }
+  /// Its row of the table, for frit's own use.
   constexpr const Facts& facts() const noexcept;
+  /// What `switch` takes, its short name, its kind and its size in storage, which is 0 if it is quantized.
+  constexpr Code code() const noexcept { return code_; }
   constexpr std::string_view name() const noexcept { return is_quantized() ? scheme_name() : facts().name; }
   constexpr DTypeKind kind() const noexcept { return facts().kind; }
   constexpr int size_in_bytes() const noexcept { return facts().size; }
   constexpr int size_in_bits() const noexcept { return 8 * facts().size; }
+  /// What its sums accumulate in, and the narrowest type in which a matmul may multiply it.
   constexpr DType accumulator() const noexcept { return facts().accumulator; }
   constexpr DType matmul_precision() const noexcept { return facts().matmul_precision; }
 
@@ -83,6 +85,8 @@ class DType {
   constexpr bool is_float() const noexcept { return kind() == DTypeKind::floating; }
   constexpr bool is_complex() const noexcept { return kind() == DTypeKind::complex; }
   constexpr bool is_quantized() const noexcept { return code_ == Code::quantized; }
+  /// Whether this is a real or complex floating-point type, whose values have derivatives.
+  constexpr bool is_inexact() const noexcept { return is_float() || is_complex(); }
 
   /// The type of each part of a complex type; any other type is its own.
   constexpr DType real() const noexcept {

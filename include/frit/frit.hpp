@@ -11,6 +11,7 @@
 #include "frit/error.hpp"
 #include "frit/eval.hpp"
 #include "frit/generator.hpp"
+#include "frit/gguf.hpp"
 #include "frit/grad.hpp"
 #include "frit/host_buffer.hpp"
 #include "frit/hub.hpp"

@@ -16,7 +16,7 @@ namespace frit::optim {
 
 /// Other settings for the parameters that `pattern` names, such as `*.bias` or `blocks.0`, by the rule of
 /// `nn::path_matches`. The first match counts.
-struct Group {
+struct ParameterGroup {
   std::string pattern;
   double lr_scale = 1;
   std::optional<double> weight_decay = {};
@@ -25,7 +25,7 @@ struct Group {
 
 /// What any optimizer can do around its own rule.
 struct Options {
-  std::vector<Group> groups = {};
+  std::vector<ParameterGroup> groups = {};
   /// Gradients are scaled down together so that their joint norm is at most this.
   std::optional<double> max_grad_norm = {};
   /// One update is made for this many calls of `step`, with the mean of their gradients.

@@ -68,7 +68,7 @@ struct DevicePeak {
 
 /// What a `Profiler` saw.
 struct Profile {
-  /// How long a `table` is, unless it is told.
+  /// How long a `table` is, unless it is told. For frit's own use.
   static constexpr int default_rows = 30;
 
   double seconds = 0;                  ///< From its start to its stop.

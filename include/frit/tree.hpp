@@ -63,9 +63,10 @@ class TreePath {
   /// The root.
   TreePath() = default;
   /// Element `position` of `parent`, or with `fields` the field at that place in a comma-separated list.
+  /// For frit's own use.
   TreePath(const TreePath& parent, std::size_t position, std::string_view fields = {}) noexcept
       : parent_(&parent), text_(fields), position_(position) {}
-  /// The entry of `parent` under `key`.
+  /// The entry of `parent` under `key`. For frit's own use.
   TreePath(const TreePath& parent, std::string_view key) noexcept : parent_(&parent), text_(key) {}
 
   /// The steps from the root, with dots between them: `blocks.0.weight`.

@@ -19,8 +19,8 @@ struct VmapOptions {
   /// For each argument, the axis of its tensors to map over, or none to pass it whole. By default, every
   /// first axis.
   std::vector<std::optional<int>> in_axes = {};
-  /// Where the mapped axis goes in the results.
-  int out_axis = 0;
+  /// Where the mapped axis goes in every result.
+  int out_axes = 0;
 };
 
 /// `function` applied to each position along an axis of its arguments, as one batched computation. It is
@@ -41,7 +41,7 @@ auto vmap(Function function, VmapOptions options = {}) {
       return detail::vmap_leaves(inputs, axes, traced);
     };
     return map_leaves(detail::call_flat(run, function, arguments...),
-                      [&](const Tensor& leaf) { return detail::place_mapped_axis(leaf, options.out_axis); });
+                      [&](const Tensor& leaf) { return detail::place_mapped_axis(leaf, options.out_axes); });
   };
 }
 

@@ -63,7 +63,7 @@ class GroupedQueryAttention(Module):
         head_width: int | None = None,
         bias: bool = False,
         rotary_base: float | None = 10000.0,
-        interleaved: bool = False,
+        rotary_interleaved: bool = False,
     ) -> None:
         expect_divides(self, key_value_heads, "key and value heads", heads, "heads")
         if head_width is None:
@@ -74,13 +74,13 @@ class GroupedQueryAttention(Module):
         self.k_proj = Linear(width, key_value_heads * head_width, bias=bias)
         self.v_proj = Linear(width, key_value_heads * head_width, bias=bias)
         self.o_proj = Linear(heads * head_width, width, bias=bias)
-        self.num_heads, self.rotary_base, self.interleaved = heads, rotary_base, interleaved
+        self.num_heads, self.rotary_base, self.rotary_interleaved = heads, rotary_base, rotary_interleaved
 
     def __call__(self, x: Tensor, **context: Unpack[AttentionContext]) -> Tensor:
         """Self-attention over `x`, which is [batch, length, width]."""
         q, k, v = self.q_proj(x), self.k_proj(x), self.v_proj(x)
         mixed = _nn.multi_head_attention(
-            q, k, v, self.num_heads, rotary_base=self.rotary_base, interleaved=self.interleaved, **context
+            q, k, v, self.num_heads, rotary_base=self.rotary_base, rotary_interleaved=self.rotary_interleaved, **context
         )
         return self.o_proj(mixed)
 

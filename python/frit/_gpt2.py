@@ -14,15 +14,12 @@ if TYPE_CHECKING:
     from frit._frit._nn import KeyValueCache
     from frit._types import DeviceLike, DTypeLike, HubOptions, Path
 
-# What `nn.activate` calls those that `config.json` names otherwise.
-ACTIVATIONS = {"swish": "silu", **dict.fromkeys(("gelu_new", "gelu_fast", "gelu_pytorch_tanh"), "gelu_tanh")}
-
 
 class Config(Module):
     """What the shapes of the weights do not tell."""
 
     heads: int
-    norm_epsilon: float
+    eps: float
     activation: str
     scale_by_width: bool
     scale_by_layer: bool
@@ -45,7 +42,7 @@ class Norm(Module):
     bias: Tensor
 
     def __call__(self, x: Tensor, config: Config) -> Tensor:
-        return _nn.layer_norm(x, self.weight, self.bias, config.norm_epsilon)
+        return _nn.layer_norm(x, self.weight, self.bias, config.eps)
 
 
 class Attention(Module):
@@ -74,7 +71,7 @@ class Mlp(Module):
     c_proj: Projection
 
     def __call__(self, x: Tensor, activation: str) -> Tensor:
-        return self.c_proj(_nn.activate(self.c_fc(x), ACTIVATIONS.get(activation, activation)))
+        return self.c_proj(_nn.activate(self.c_fc(x), activation))
 
 
 class Block(Module):

@@ -165,7 +165,7 @@ void bind_layers(nb::module_ module) {
          });
   define(module,
          "multi_head_attention(q, k, v, heads, *, mask=None, causal=False, cache=None, layer=0, "
-         "rotary_base=None, interleaved=False)",
+         "rotary_base=None, rotary_interleaved=False)",
          "`attention` on [batch, length, features], with the heads side by side in the features.",
          multi_head_attention);
   define(module, "activate(x, name)", "Applies relu, gelu, gelu_tanh or silu.", nn::activate);

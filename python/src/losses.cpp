@@ -70,7 +70,7 @@ void bind_losses(nb::handle module) {
       module, "cosine_embedding_loss(a, b, target, margin=0.0, *, reduction='mean')",
       "`1 - cosine` of rows where `target` is 1, and `max(cosine - margin, 0)` where it is -1.",
       [](const Tensor& a, const Tensor& b, const Tensor& target, double margin, const Argument& reduction) {
-        return nn::cosine_embedding_loss(a, b, target, margin, reduction_named(reduction));
+        return nn::cosine_embedding_loss(a, b, target, reduction_named(reduction), margin);
       });
 }
 

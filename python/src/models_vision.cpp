@@ -209,12 +209,12 @@ void bind_classifier(nb::handle module) {
       [](ImageClassifier* self, const nb::callable& network, const ImageProcessor& processor,
          nb::handle labels, bool multi_label, nb::handle device) {
         const auto names = get<std::vector<std::string_view>>({labels, "ImageClassifier", "labels"});
-        new (self)
-            ImageClassifier(to_network(network), processor, {names.begin(), names.end()}, multi_label,
-                            get<MaybeDevice>({device, "ImageClassifier", "device"}).value_or(Device()));
+        new (self) ImageClassifier(
+            to_network(network), processor, {names.begin(), names.end()},
+            {multi_label, get<MaybeDevice>({device, "ImageClassifier", "device"}).value_or(Device())});
       },
-      nb::arg("network"), nb::arg("processor"), nb::arg("labels"), nb::arg("multi_label") = false,
-      nb::arg("device") = nb::none());
+      nb::arg("network"), nb::arg("processor"), nb::arg("labels"), nb::kw_only(),
+      nb::arg("multi_label") = false, nb::arg("device") = nb::none());
   define_load(type);
   type.def_prop_ro("processor", &ImageClassifier::processor, "What prepares its images.");
   type.def_prop_ro(

@@ -22,7 +22,7 @@ from the comments of the headers and from the docstrings.
 
 ## C++
 
-`<frit/frit.hpp>` includes them all.
+`<frit/frit.hpp>` includes all but `frit/mlx.hpp`, which needs MLX.
 
 | header | declares |
 |---|---|

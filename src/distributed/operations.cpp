@@ -13,8 +13,6 @@ using Kind = Collective::Kind;
 
 constexpr auto reduction_names = std::to_array<std::string_view>({"sum", "mean", "max", "min", "prod"});
 
-bool is_inexact(DType dtype) { return dtype.kind() >= DTypeKind::floating; }
-
 /// One leaf on its way: `prepare` makes what travels, and `finish` the result from what arrives.
 class Leaf {
  public:
@@ -38,7 +36,7 @@ class Leaf {
     Tensor x = x_;
     if (operation_.kind == Kind::reduce_scatter) x = reshape(x, in_parts(x.shape()));
     if (operation_.reduction != Reduction::mean) return x;
-    return astype(x, is_inexact(dtype) ? dtype.accumulator() : sum(x).dtype());
+    return astype(x, dtype.is_inexact() ? dtype.accumulator() : sum(x).dtype());
   }
 
   Tensor finish(Tensor arrived) const {
@@ -50,8 +48,8 @@ class Leaf {
     switch (operation_.reduction) {
       case Reduction::sum: return arrived;
       case Reduction::mean:
-        if (channel_.size > 1 || !is_inexact(x_.dtype())) arrived = arrived / channel_.size;
-        return is_inexact(x_.dtype()) ? astype(arrived, x_.dtype()) : arrived;
+        if (channel_.size > 1 || !x_.dtype().is_inexact()) arrived = arrived / channel_.size;
+        return x_.dtype().is_inexact() ? astype(arrived, x_.dtype()) : arrived;
       case Reduction::max: return astype(max(arrived, 0), x_.dtype());
       case Reduction::min: return astype(min(arrived, 0), x_.dtype());
       case Reduction::prod: break;

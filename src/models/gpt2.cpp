@@ -4,7 +4,6 @@
 
 #include "frit/nn/functions.hpp"
 #include "frit/ops.hpp"
-#include "models/activations.hpp"
 #include "models/positions.hpp"
 
 namespace frit::models {
@@ -13,7 +12,7 @@ namespace {
 Tensor project(const Gpt2::Affine& layer, const Tensor& x) { return matmul(x, layer.weight) + layer.bias; }
 
 Tensor normalize(const Gpt2::Affine& layer, const Tensor& x, const Gpt2::Config& config) {
-  return nn::layer_norm(x, layer.weight, layer.bias, config.norm_epsilon);
+  return nn::layer_norm(x, layer.weight, layer.bias, config.eps);
 }
 
 Tensor self_attention(const Gpt2& model, std::size_t layer, const Tensor& x, KeyValueCache* cache) {
@@ -33,14 +32,13 @@ Tensor self_attention(const Gpt2& model, std::size_t layer, const Tensor& x, Key
 }  // namespace
 
 Tensor Gpt2::hidden_states(const Tensor& tokens, KeyValueCache* cache) const {
-  const std::string activation = activation_name(config.activation);
   const Tensor positions = positions_of("Gpt2", tokens, cache, context_length());
   Tensor x = nn::embedding(tokens, wte.weight) + nn::embedding(positions, wpe.weight);
   for (std::size_t layer = 0; layer < h.size(); ++layer) {
     const Block& block = h[layer];
     x = x + self_attention(*this, layer, normalize(block.ln_1, x, config), cache);
     const Tensor expanded = project(block.mlp.c_fc, normalize(block.ln_2, x, config));
-    x = x + project(block.mlp.c_proj, nn::activate(expanded, activation));
+    x = x + project(block.mlp.c_proj, nn::activate(expanded, config.activation));
   }
   if (cache != nullptr) cache->advance(tokens.shape(1));
   return normalize(ln_f, x, config);

@@ -12,12 +12,10 @@ Gpt2::Config read_config(const io::Json& json) {
   }
   Gpt2::Config config;
   config.heads = size_or(json["n_head"], config.heads);
-  if (const io::Json epsilon = json["layer_norm_epsilon"]; !epsilon.is_null())
-    config.norm_epsilon = epsilon.number();
-  config.activation = json["activation_function"].string_or(config.activation);
+  if (const io::Json epsilon = json["layer_norm_epsilon"]; !epsilon.is_null()) config.eps = epsilon.number();
+  config.activation = activation_name(json["activation_function"].string_or("gelu_new"));
   config.scale_by_width = json["scale_attn_weights"].boolean_or(config.scale_by_width);
   config.scale_by_layer = json["scale_attn_by_inverse_layer_idx"].boolean_or(config.scale_by_layer);
-  activation_name(config.activation);  // For its error.
   return config;
 }
 

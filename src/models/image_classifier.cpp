@@ -65,17 +65,19 @@ ImageClassifier ImageClassifier::load(const std::string& model, const LoadOption
   const bool multi_label = is_multi_label(checkpoint.config()["problem_type"]);
   std::vector<std::string> labels = read_labels(checkpoint.config());
   ImageProcessor processor = read_image_processor(checkpoint);
-  return {architecture.read(checkpoint), std::move(processor), std::move(labels), multi_label,
-          options.device.value_or(Device())};
+  return {architecture.read(checkpoint),
+          std::move(processor),
+          std::move(labels),
+          {multi_label, options.device.value_or(Device())}};
 }
 
 ImageClassifier::ImageClassifier(Network network, ImageProcessor processor, std::vector<std::string> labels,
-                                 bool multi_label, Device device)
+                                 const ClassifierOptions& options)
     : network_(std::move(network)),
       processor_(std::move(processor)),
       labels_(std::move(labels)),
-      multi_label_(multi_label || labels_.size() == 1),
-      device_(device) {}
+      multi_label_(options.multi_label || labels_.size() == 1),
+      device_(options.device) {}
 
 Tensor ImageClassifier::logits(const Tensor& pixels) const {
   Tensor result = network_(pixels.to(device_));

@@ -150,8 +150,8 @@ Tensor cosine_similarity(const Tensor& a, const Tensor& b, int axis, double eps)
   return pair.rounded(sum(pair.x * pair.target, axis) * inverse_length(pair.x) * inverse_length(pair.target));
 }
 
-Tensor cosine_embedding_loss(const Tensor& a, const Tensor& b, const Tensor& target, double margin,
-                             Reduction reduction) {
+Tensor cosine_embedding_loss(const Tensor& a, const Tensor& b, const Tensor& target, Reduction reduction,
+                             double margin) {
   const Compared pair("cosine_embedding_loss", a, b);
   const Tensor cosine = cosine_similarity(pair.x, pair.target, -1, 1e-6);
   if (target.shape() != cosine.shape()) {

@@ -59,8 +59,8 @@ bool has_slots(const NamedState& state, const std::string& prefix) {
   return false;
 }
 
-const optim::Group* group_of(const optim::Options& options, const std::string& path) {
-  for (const optim::Group& group : options.groups) {
+const optim::ParameterGroup* group_of(const optim::Options& options, const std::string& path) {
+  for (const optim::ParameterGroup& group : options.groups) {
     if (nn::path_matches(group.pattern, path)) return &group;
   }
   return nullptr;
@@ -131,7 +131,7 @@ NamedState take_step(const UpdateRule& rule, const optim::Options& options, cons
     const bool has_begun = has_slots(old_state, "");
     for (const auto& [path, gradient] : gradients) {
       const Tensor parameter = replica.own(parameters.at(path));
-      const optim::Group* group = group_of(options, path);
+      const optim::ParameterGroup* group = group_of(options, path);
       UpdateRule own = rule;
       if (group != nullptr) own.weight_decay = group->weight_decay.value_or(rule.weight_decay);
       const bool has_master = options.master_weights && parameter.dtype().size_in_bytes() < 4;

@@ -76,7 +76,7 @@ Tensor pull_back(Collective collective, const Tensor& x, const Tensor& cotangent
 
 // What a channel sums `dtype` in: half types round once, and small integers wrap as they narrow again.
 DType summed_as(DType dtype) {
-  return is_inexact(dtype) ? dtype.accumulator() : dtype.size_in_bytes() < 4 ? int32 : dtype;
+  return dtype.is_inexact() ? dtype.accumulator() : dtype.size_in_bytes() < 4 ? int32 : dtype;
 }
 
 }  // namespace
@@ -101,7 +101,7 @@ Tensor detail::record_collective(const Collective& collective, const Tensor& x) 
   if (sums && summed_as(x.dtype()) != x.dtype())
     return astype(record_collective(collective, astype(x, summed_as(x.dtype()))), x.dtype());
   Tensor result(make_node(collective, x));
-  if (is_inexact(x.dtype()) && graph::Observer::innermost() != nullptr) {
+  if (x.dtype().is_inexact() && graph::Observer::innermost() != nullptr) {
     add_shared_step(x, result, [collective](auto inputs, auto, auto cotangents) {
       return Tensors{pull_back(collective, inputs[0], cotangents[0])};
     });

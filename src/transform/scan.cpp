@@ -87,7 +87,7 @@ Tensors run_loop(Device device, const std::shared_ptr<const graph::Program>& bod
   RememberingLoop loop{device, body, shape};
   // A traced argument may be watched by a gradient that is taken of the trace later.
   for (const Value& value : values)
-    loop.watched.push_back(is_watched(value) || (value->traced != 0 && is_inexact(value->dtype())));
+    loop.watched.push_back(is_watched(value) || (value->traced != 0 && value->dtype().is_inexact()));
   Tensors results = detail::custom_gradient_leaves(
       [&](std::span<const Tensor> same) { return loop.forward(same); }, arguments,
       [&]() -> detail::Backward { return std::bind_front(&RememberingLoop::backward, loop); });

@@ -48,7 +48,7 @@ void Tape::Recording::observe(const graph::Operation& operation, std::span<const
                               const Value& result) {
   const bool is_opaque =
       operation.primitive == graph::Primitive::reshape && operation.attributes == graph::Attributes{1};
-  if (is_opaque || !is_inexact(operation.dtype)) return;
+  if (is_opaque || !operation.dtype.is_inexact()) return;
   if (std::ranges::none_of(inputs, [&](const Value* input) { return tape.follows(*input); })) return;
   Step step{operation, {}, {Tensor(result)}};
   for (const Value* input : inputs) step.inputs.emplace_back(*input);
@@ -68,7 +68,7 @@ const Tape::Step* Tape::maker(const Tensor& x) const {
 
 void Tape::add(Step step) {
   for (const Tensor& output : step.outputs) {
-    if (is_inexact(output.dtype())) steps_by_output_.emplace(node_of(output).get(), steps_.size());
+    if (output.dtype().is_inexact()) steps_by_output_.emplace(node_of(output).get(), steps_.size());
   }
   steps_.push_back(std::move(step));
 }
@@ -157,7 +157,7 @@ Tensors pull_back_through(const detail::FlatFunction& function, std::span<const 
   Tensors arguments(inputs.begin(), inputs.end());
   Tensors watched;
   for (Tensor& argument : arguments) {
-    if (is_inexact(argument.dtype())) argument = watched.emplace_back(tape.watch(argument));
+    if (argument.dtype().is_inexact()) argument = watched.emplace_back(tape.watch(argument));
   }
   Tensors outputs;
   {
@@ -166,7 +166,7 @@ Tensors pull_back_through(const detail::FlatFunction& function, std::span<const 
   }
   const Tensors pulled = tape.pull_back(outputs, cotangents, watched);
   auto next = pulled.begin();
-  for (Tensor& argument : arguments) argument = is_inexact(argument.dtype()) ? *next++ : Tensor();
+  for (Tensor& argument : arguments) argument = argument.dtype().is_inexact() ? *next++ : Tensor();
   return arguments;
 }
 

@@ -22,9 +22,6 @@ inline std::vector<Value> values_of(std::span<const Tensor> tensors) {
 
 inline Tensors tensors_of(std::span<const Value> values) { return Tensors(values.begin(), values.end()); }
 
-/// Whether values of `dtype` have derivatives.
-inline bool is_inexact(DType dtype) { return dtype.kind() >= DTypeKind::floating; }
-
 inline Tensors joined(std::initializer_list<std::span<const Tensor>> parts) {
   Tensors all;
   for (const std::span<const Tensor> part : parts) all.insert(all.end(), part.begin(), part.end());

@@ -112,7 +112,7 @@ TEST_P(Launches, ItWorksInsideCompileScanAndVmap) {
   expect_near(total, 2 * y + 2 * sum(x[0], 0));
 
   const auto row = [&](const Tensor& row) { return axpy(3, here(y), axpy(row[0], row, here(y))); };
-  expect_near(vmap(vmap(row), {.in_axes = {1}, .out_axis = 1})(here(x)),
+  expect_near(vmap(vmap(row), {.in_axes = {1}, .out_axes = 1})(here(x)),
               4 * y + x[{ellipsis, Slice{0, 1}}] * x);
   EXPECT_THAT(error_of([&] {
                 numbers(vmap([&](const Tensor& row) { return axpy(1, row, ones({11})); })(here(x)[0]));

@@ -143,7 +143,7 @@ class GroupedQueries(T.Module):
 
 @pytest.mark.parametrize("interleaved", [False, True])
 def test_grouped_query_attention_agrees_with_pytorch(interleaved):
-    ours = nn.GroupedQueryAttention(8, 4, 2, head_width=6, rotary_base=50.0, interleaved=interleaved)
+    ours = nn.GroupedQueryAttention(8, 4, 2, head_width=6, rotary_base=50.0, rotary_interleaved=interleaved)
     call = lambda layer, x: layer(x, causal=True)  # noqa: E731
     assert_agree(ours, GroupedQueries(interleaved), normal(2, 5, 8), call=call, torch_call=T.Module.__call__)
 

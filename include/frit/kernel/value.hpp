@@ -107,7 +107,7 @@ class Value {
   friend Mask operator>(const Value& a, const Value& b) { return b < a; }
   friend Mask operator>=(const Value& a, const Value& b) { return b <= a; }
 
-  /// Its type is what `Common` names.
+  /// Its type is what `Common` names. For frit's own use.
   friend Value common_value(const Value& a, const Value& /*b*/) { return a; }
 
  private:

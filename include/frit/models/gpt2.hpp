@@ -19,11 +19,11 @@ struct Gpt2 {
   /// What the shapes of the weights do not tell.
   struct Config {
     std::int64_t heads = 12;
-    double norm_epsilon = 1e-5;
-    std::string activation = "gelu_new";  ///< As `config.json` names it.
-    bool scale_by_width = true;           ///< Whether scores are divided by the root of a head's width.
-    bool scale_by_layer = false;          ///< Whether they are divided by the layer's number, counted from 1.
-    FRIT_FIELDS(heads, norm_epsilon, activation, scale_by_width, scale_by_layer)
+    double eps = 1e-5;                     ///< Of the layer norms.
+    std::string activation = "gelu_tanh";  ///< As for `nn::activate`.
+    bool scale_by_width = true;            ///< Whether scores are divided by the root of a head's width.
+    bool scale_by_layer = false;  ///< Whether they are divided by the layer's number, counted from 1.
+    FRIT_FIELDS(heads, eps, activation, scale_by_width, scale_by_layer)
   };
 
   /// The parameters of a layer norm, or of a projection, whose weight is [in, out].

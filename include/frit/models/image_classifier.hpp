@@ -20,6 +20,13 @@ struct Prediction {
   std::int64_t index = 0;  ///< Its place among the labels.
 };
 
+/// How a network of one's own is joined to the rest.
+struct ClassifierOptions {
+  /// Whether each score is the sigmoid of its own logit, as it is with one label. If not, they are a softmax.
+  bool multi_label = false;
+  Device device = {};  ///< Where the network is given its pixels.
+};
+
 /// A network of any architecture, with its preprocessing and its labels. Any number of threads may share one.
 class ImageClassifier {
  public:
@@ -29,10 +36,9 @@ class ImageClassifier {
   /// Loads a folder or a Hugging Face name. `config.json` tells the architecture.
   static ImageClassifier load(const std::string& model, const LoadOptions& options = {});
 
-  /// Joins a network, which is compiled and given its pixels on `device`, to the rest. With `multi_label`, or
-  /// one label, each score is the sigmoid of its own logit; otherwise the scores are their softmax.
+  /// Joins a network, which is compiled, to the rest.
   ImageClassifier(Network network, ImageProcessor processor, std::vector<std::string> labels,
-                  bool multi_label = false, Device device = {});
+                  const ClassifierOptions& options = {});
 
   /// What prepares its images, the name of each class, and where its network runs.
   const ImageProcessor& processor() const noexcept { return processor_; }
@@ -47,7 +53,7 @@ class ImageClassifier {
   /// The same for each of some images, which run in batches.
   std::vector<std::vector<Prediction>> classify(std::span<const Tensor> images, std::int64_t top = 5) const;
 
-  /// The most images that `classify` runs at once.
+  /// The most images that `classify` runs at once, for frit's own use.
   static constexpr std::size_t batch_size = 8;
 
  private:

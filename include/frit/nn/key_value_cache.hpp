@@ -43,7 +43,7 @@ class KeyValueCache {
 
   /// Calls `step` while the positions that it holds are counted in a tensor on `device`, and `length` counts
   /// only those that `step` adds. A compiled function that takes the cache is then traced once for all
-  /// lengths.
+  /// lengths. For frit's own use.
   void with_length_as_data(Device device, const std::function<void()>& step);
 
  private:

@@ -59,7 +59,7 @@ Tensor kl_div(const Tensor& log_probabilities, const Tensor& target, Reduction r
 /// `eps`.
 Tensor cosine_similarity(const Tensor& a, const Tensor& b, int axis = 1, double eps = 1e-8);
 /// For rows of `a` and `b`: `1 - cosine` where `target` is 1, and `max(cosine - margin, 0)` where it is -1.
-Tensor cosine_embedding_loss(const Tensor& a, const Tensor& b, const Tensor& target, double margin = 0,
-                             Reduction reduction = Reduction::mean);
+Tensor cosine_embedding_loss(const Tensor& a, const Tensor& b, const Tensor& target,
+                             Reduction reduction = Reduction::mean, double margin = 0);
 
 }  // namespace frit::nn
