@@ -57,7 +57,7 @@ void answer(models::Conversation& conversation, const std::string& line, const C
   if (result.stop_reason == models::StopReason::context_full) {
     std::cerr << "frit: the reply was cut short: the model's context is full\n";
   } else if (result.stop_reason == models::StopReason::max_tokens && !arguments.quiet) {
-    std::cerr << "frit: the reply was cut short at " << options.max_tokens << " tokens; -n allows more\n";
+    std::cerr << "frit: the reply was cut short at " << result.tokens.size() << " tokens; -n allows more\n";
   }
 }
 

@@ -42,8 +42,9 @@ void generate(GenerateArguments arguments) {
       if (!arguments.quiet) print_speed(result);
     }
     if (result.stop_reason == models::StopReason::context_full) {
-      std::cerr << "frit: stopped after " << result.tokens.size() << " of " << arguments.options.max_tokens
-                << " tokens: the model's context of " << model.context_length() << " is full\n";
+      std::cerr << "frit: stopped after " << result.tokens.size() << " of "
+                << arguments.options.max_tokens.value_or(0) << " tokens: the model's context of "
+                << model.context_length() << " is full\n";
     }
   }
 }

@@ -66,7 +66,8 @@ void add_generate(CLI::App& program, frit::cli::GenerateArguments& arguments) {
                                  .add_option("-f,--prompt-file", arguments.prompt_file,
                                              "A file that holds it, or - for standard input")
                                  ->excludes(prompt);
-  command.add_option("-n,--max-tokens", options.max_tokens, "The most new tokens")->capture_default_str();
+  command.add_option("-n,--max-tokens", options.max_tokens.emplace(64), "The most new tokens")
+      ->capture_default_str();
   command.add_flag("--ignore-end", arguments.ignore_end, "Go on past the model's end token");
   command.add_flag("--json", arguments.json, "Print the text, the tokens and the speed as one JSON object");
   command.add_flag("-q,--quiet", arguments.quiet, "Print no progress and no speed");
@@ -84,14 +85,14 @@ void add_generate(CLI::App& program, frit::cli::GenerateArguments& arguments) {
 
 void add_chat(CLI::App& program, frit::cli::ChatArguments& arguments) {
   CLI::App& command = *program.add_subcommand("chat", "Talk with a language model, a line a turn");
-  arguments.options.max_tokens = 1024;
   command
       .add_option("MODEL", arguments.model,
                   "A Hugging Face name, a folder or a GGUF file, with a chat template")
       ->required();
   command.add_option("--system", arguments.system, "The system prompt (default: the template's)");
   command.add_option("--variables", arguments.variables, "A JSON object of variables for the template");
-  command.add_option("-n,--max-tokens", arguments.options.max_tokens, "The most tokens in a reply")
+  command
+      .add_option("-n,--max-tokens", arguments.options.max_tokens.emplace(1024), "The most tokens in a reply")
       ->capture_default_str();
   command.add_flag("--json", arguments.json, "Print each reply as one JSON object");
   command.add_flag("-q,--quiet", arguments.quiet, "Print no progress and no hints");

@@ -140,7 +140,7 @@ void bind_conversation(nb::handle module) {
       "A copy of all that was said. Assign a list to resume a conversation or to shorten one.");
   type.def("__copy__", [](GuardedConversation& self) { return GuardedConversation{self.idle()}; });
   define(type,
-         "reply(self, /, text, *, max_tokens=64, temperature=0.0, top_k=0, top_p=1.0, seed=None, "
+         "reply(self, /, text, *, max_tokens=1024, temperature=0.0, top_k=0, top_p=1.0, seed=None, "
          "end_tokens=None, on_token=None, stop=None)",
          "Adds the user's text and the model's reply to the messages. The options are those of `generate`.",
          reply);

@@ -5,6 +5,8 @@
 namespace frit::models {
 namespace {
 
+constexpr std::int64_t default_reply_tokens = 1024;
+
 ChatTemplate choose_template(const LanguageModel& model, const ConversationOptions& options) {
   if (options.chat_template) return *options.chat_template;
   if (model.chat_template()) return *model.chat_template();
@@ -34,6 +36,7 @@ Generation Conversation::reply(std::string_view text, GenerateOptions options) {
                  prompt.size(), " tokens, and the model takes ", model_.context_length());
   }
   options.continues_text = false;  // The template brings the space before a reply, if it wants one.
+  if (!options.max_tokens) options.max_tokens = default_reply_tokens;
   if (options.cache == nullptr) options.cache = &cache_;
   Generation result = model_.generate(prompt, options);
   messages.push_back({"assistant", result.text});

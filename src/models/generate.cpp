@@ -15,6 +15,7 @@ using Clock = std::chrono::steady_clock;
 
 /// The most tokens of a batch's prompts that go through the network at once. It bounds the activations.
 constexpr std::int64_t chunk_tokens = 512;
+constexpr std::int64_t default_max_tokens = 64;
 /// The most room that a cache starts with beyond its prompt.
 constexpr std::int64_t first_room = 512;
 
@@ -30,6 +31,7 @@ class Transcript {
       : tokenizer_(model.tokenizer()),
         options_(options),
         end_tokens_(options.end_tokens ? *options.end_tokens : model.end_tokens()),
+        max_tokens_(options.max_tokens.value_or(default_max_tokens)),
         // The last token is never fed back, so it needs no position.
         room_(model.context_length() - std::ssize(prompt) + 1),
         place_(place),
@@ -39,7 +41,7 @@ class Transcript {
 
   const std::vector<Token>& prompt() const { return result_.prompt_tokens; }
   /// The most new tokens that it can feed back to the model.
-  std::int64_t most_steps() const { return std::clamp<std::int64_t>(options_.max_tokens, 1, room_) - 1; }
+  std::int64_t most_steps() const { return std::clamp<std::int64_t>(max_tokens_, 1, room_) - 1; }
   Token choose(std::span<const float> logits) { return sampler_.choose(logits); }
 
   bool goes_on() {
@@ -71,7 +73,7 @@ class Transcript {
 
  private:
   std::optional<StopReason> reason_to_end() const {
-    if (std::ssize(result_.tokens) == options_.max_tokens) return StopReason::max_tokens;
+    if (std::ssize(result_.tokens) == max_tokens_) return StopReason::max_tokens;
     if (std::ssize(result_.tokens) == room_) return StopReason::context_full;
     if (options_.stop.stop_requested()) return StopReason::stopped;
     return std::nullopt;
@@ -80,6 +82,7 @@ class Transcript {
   const Tokenizer& tokenizer_;
   const GenerateOptions& options_;
   const std::vector<Token>& end_tokens_;
+  std::int64_t max_tokens_;
   std::int64_t room_;
   std::size_t place_;
   Sampler sampler_;
@@ -218,8 +221,8 @@ std::vector<Generation> LanguageModel::generate_batch(const std::vector<std::str
 
 std::vector<Generation> LanguageModel::generate_batch(const std::vector<std::vector<Token>>& prompts,
                                                       const GenerateOptions& options) const {
-  if (options.max_tokens < 0) {
-    detail::fail(ErrorKind::value, "generate: max_tokens must not be negative, but is ", options.max_tokens);
+  if (options.max_tokens && *options.max_tokens < 0) {
+    detail::fail(ErrorKind::value, "generate: max_tokens must not be negative, but is ", *options.max_tokens);
   }
   if (options.cache != nullptr && prompts.size() > 1)
     detail::fail(ErrorKind::value, "generate: a cache serves one prompt, and there are ", prompts.size());

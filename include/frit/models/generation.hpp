@@ -33,10 +33,11 @@ class PromptCache {
 
 /// How text is generated. By default each token is the likeliest one.
 struct GenerateOptions {
-  std::int64_t max_tokens = 64;  ///< The most new tokens.
-  double temperature = 0;        ///< Above 0, tokens are drawn from the softmax of the logits divided by it.
-  std::int64_t top_k = 0;        ///< Above 0, they are drawn from that many of the likeliest.
-  double top_p = 1;              ///< Of those, from the fewest whose probabilities add up to this.
+  /// The most new tokens: by default 64, and 1,024 in a `Conversation`.
+  std::optional<std::int64_t> max_tokens = {};
+  double temperature = 0;  ///< Above 0, tokens are drawn from the softmax of the logits divided by it.
+  std::int64_t top_k = 0;  ///< Above 0, they are drawn from that many of the likeliest.
+  double top_p = 1;        ///< Of those, from the fewest whose probabilities add up to this.
   std::optional<std::uint64_t> seed = {};  ///< Makes the draws repeatable.
   /// The tokens that end the text; by default the model's. With none, it runs to `max_tokens`.
   std::optional<std::vector<Token>> end_tokens = {};
