@@ -12,6 +12,7 @@ namespace {
 
 using models::KeyValueCache;
 using models::LanguageModel;
+using GuardedCache = Guarded<models::PromptCache>;
 
 nb::handle generation_record;
 
@@ -43,7 +44,8 @@ nb::object generate(const Argument& self, const Argument& prompt, std::int64_t m
                                   .top_p = top_p,
                                   .end_tokens = end_tokens,
                                   .continues_text = continues_text};
-  if (!cache.object.is_none()) options.cache = &instance<models::PromptCache>(cache);
+  const auto kept = cache.object.is_none() ? nullptr : instance<GuardedCache>(cache).claim();
+  options.cache = kept.get();
   return run_request(options, seed, on_token, stop, is_batch,
                      [&](const models::GenerateOptions& all) { return model.generate_batch(prompts, all); });
 }
@@ -62,15 +64,17 @@ void bind_language_model(nb::handle module) {
       "decode_seconds: float, prefill_tokens_per_s: float, decode_tokens_per_s: float, cached_tokens: int",
       "The new text and tokens of a request, why it ended, and how long it took.");
 
-  nb::class_<models::PromptCache> cache(module, "PromptCache", nb::is_final(),
-                                        "Keeps a request's work for the next.");
+  nb::class_<GuardedCache> cache(module, "PromptCache", nb::is_final(),
+                                 "Keeps a request's work for the next.");
   cache.attr("__module__") = "frit.models";
   cache.def(nb::init<>());
   cache.def_prop_ro(
-      "tokens", [](const models::PromptCache& self) { return to_python(self.tokens()); },
+      "tokens", [](GuardedCache& self) { return to_python(self.idle().tokens()); },
       "The tokens whose work it holds.");
-  cache.def("clear", &models::PromptCache::clear, "Forgets its tokens, and frees their memory.");
-  cache.def("__copy__", [](const models::PromptCache& self) { return self; });
+  cache.def(
+      "clear", [](GuardedCache& self) { self.idle().clear(); },
+      "Forgets its tokens, and frees their memory.");
+  cache.def("__copy__", [](GuardedCache& self) { return GuardedCache{self.idle()}; });
 
   nb::class_<LanguageModel> type(module, "LanguageModel", nb::is_final(), "A network with its tokenizer.");
   type.attr("__module__") = "frit.models";

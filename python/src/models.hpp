@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "frit/detail/message.hpp"
 #include "frit/io.hpp"
 #include "frit/models/chat_template.hpp"
@@ -21,6 +23,28 @@ T& instance(const Argument& argument) {
     argument.reject(detail::text("a ", nb::type_name(nb::type<T>()).c_str()));
   return nb::cast<T&>(argument.object);
 }
+
+/// What a request changes. That runs without the GIL and calls back into Python, so other calls are kept out.
+template <class T>
+struct Guarded {
+  T value;
+  bool is_busy = false;
+
+  T& idle() {
+    if (is_busy) {
+      detail::fail(ErrorKind::value, nb::str(nb::type<Guarded>().attr("__name__")).c_str(),
+                   ": it is busy with a request");
+    }
+    return value;
+  }
+
+  /// Keeps it busy for as long as the result lives.
+  auto claim() {
+    idle();
+    is_busy = true;
+    return std::shared_ptr<T>(&value, [this](T* /*value*/) { is_busy = false; });
+  }
+};
 
 /// Unlike `to_python`, it throws unless `text` is UTF-8.
 inline nb::object text_to_python(std::string_view text) { return nb::str(text.data(), text.size()); }

@@ -7,17 +7,7 @@ namespace {
 
 using models::ChatMessage;
 using models::ChatTemplate;
-
-/// A reply runs without the GIL and calls back into Python, so other calls have to be kept out meanwhile.
-struct GuardedConversation {
-  models::Conversation conversation;
-  bool is_busy = false;
-
-  models::Conversation& idle() {
-    if (is_busy) detail::fail(ErrorKind::value, "Conversation: it is busy with a reply");
-    return conversation;
-  }
-};
+using GuardedConversation = Guarded<models::Conversation>;
 
 nb::object json_function(const char* name) { return nb::module_::import_("json").attr(name); }
 
@@ -101,10 +91,7 @@ nb::object reply(const Argument& self, std::string_view text, std::int64_t max_t
                  std::int64_t top_k, double top_p, const std::optional<Scalar>& seed,
                  const std::optional<std::vector<Token>>& end_tokens, const Argument& on_token,
                  const Argument& stop) {
-  auto& guarded = instance<GuardedConversation>(self);
-  models::Conversation& conversation = guarded.idle();
-  guarded.is_busy = true;
-  const std::unique_ptr<bool, void (*)(bool*)> release(&guarded.is_busy, [](bool* flag) { *flag = false; });
+  const auto conversation = instance<GuardedConversation>(self).claim();
   const models::GenerateOptions options{.max_tokens = max_tokens,
                                         .temperature = temperature,
                                         .top_k = top_k,
@@ -112,7 +99,7 @@ nb::object reply(const Argument& self, std::string_view text, std::int64_t max_t
                                         .end_tokens = end_tokens};
   return run_request(
       options, seed, on_token, stop, /*is_batch=*/false,
-      [&](const models::GenerateOptions& all) { return std::vector{conversation.reply(text, all)}; });
+      [&](const models::GenerateOptions& all) { return std::vector{conversation->reply(text, all)}; });
 }
 
 void bind_conversation(nb::handle module) {
