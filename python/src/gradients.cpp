@@ -8,7 +8,6 @@
 namespace frit::python {
 namespace {
 
-using detail::FlatFunction;
 using detail::Tensors;
 
 nb::list as_list(std::span<const Tensor> tensors) {

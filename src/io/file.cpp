@@ -146,6 +146,13 @@ void AtomicFile::commit() {
   committed_ = true;
 }
 
+void write_whole(const std::string& path, std::string_view content) {
+  create_parent_folders(path);
+  AtomicFile file(path);
+  file.write(content);
+  file.commit();
+}
+
 MappedFile::MappedFile(const std::string& path) {
   if (const auto status = status_of(path); status && !S_ISREG(status->st_mode)) {
     detail::fail(ErrorKind::io, "cannot read ", path, ": it is ",

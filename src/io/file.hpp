@@ -75,6 +75,9 @@ class AtomicFile {
   bool committed_ = false;
 };
 
+/// Replaces the file `path` in one step, and creates the folders that lead to it.
+void write_whole(const std::string& path, std::string_view content);
+
 /// A whole file, mapped for reading.
 class MappedFile {
  public:

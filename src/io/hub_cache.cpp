@@ -21,13 +21,6 @@ bool is_name_part(std::string_view part) {
          part[0] != '.' && part[0] != '-' && !has(part, "--") && !has(part, "..");
 }
 
-void write_whole(const std::string& path, std::string_view content) {
-  io::create_parent_folders(path);
-  io::AtomicFile file(path);
-  file.write(content);
-  file.commit();
-}
-
 }  // namespace
 
 bool is_repository_name(std::string_view name) {
@@ -73,7 +66,7 @@ std::optional<std::string> RepositoryCache::commit_of(const std::string& revisio
 }
 
 void RepositoryCache::set_commit(const std::string& revision, const std::string& commit) const {
-  if (commit_of(revision) != commit) write_whole(detail::text(folder_, "/refs/", revision), commit);
+  if (commit_of(revision) != commit) io::write_whole(detail::text(folder_, "/refs/", revision), commit);
 }
 
 std::optional<std::string> RepositoryCache::find(std::string_view commit, std::string_view file) const {
@@ -103,7 +96,7 @@ bool RepositoryCache::is_known_missing(std::string_view commit, std::string_view
 
 void RepositoryCache::mark_missing(std::string_view commit, std::string_view file) const {
   try {
-    write_whole(path_in(".no_exist", commit, file), "");
+    io::write_whole(path_in(".no_exist", commit, file), "");
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a read-only cache only costs a request next time.
   }
 }

@@ -20,13 +20,6 @@ constexpr auto other_files = std::to_array<std::string_view>(
      "tokenizer.json", "preprocessor_config.json", "modules.json", "sentence_bert_config.json",
      "config_sentence_transformers.json", "1_Pooling/config.json"});
 
-void write_text(const std::string& path, std::string_view text) {
-  io::create_parent_folders(path);
-  io::AtomicFile file(path);
-  file.write(text);
-  file.commit();
-}
-
 /// `make` gives a tensor like `stored`.
 io::PendingTensor as_dtype(io::TensorHeader stored, const std::function<Tensor()>& make,
                            std::optional<DType> dtype, std::optional<int> axis) {
@@ -105,14 +98,14 @@ void export_folder(const models::Checkpoint& checkpoint, const std::string& fold
   // The weights go first: they are what fills a disk, and the folder is then still as it was.
   write_weights(folder, std::move(tensors), options.max_shard_bytes);
   if (checkpoint.is_gguf()) {
-    write_text(folder + "tokenizer.json", checkpoint.tokenizer_json());
-    write_text(folder + "tokenizer_config.json", io::write_json(checkpoint.tokenizer_config().node()));
+    io::write_whole(folder + "tokenizer.json", checkpoint.tokenizer_json());
+    io::write_whole(folder + "tokenizer_config.json", io::write_json(checkpoint.tokenizer_config().node()));
   }
   for (const std::string_view name : other_files) {
     if (const auto path = checkpoint.fetch_optional_file(name))
-      write_text(detail::text(folder, name), io::MappedFile(*path).bytes());
+      io::write_whole(detail::text(folder, name), io::MappedFile(*path).bytes());
   }
-  write_text(folder + "config.json", io::write_json(config));
+  io::write_whole(folder + "config.json", io::write_json(config));
 }
 
 }  // namespace
