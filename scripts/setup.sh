@@ -49,6 +49,7 @@ test     pocl-opencl-icd       true
 test     hipcc                 true
 test     libamdhip64-dev       true
 test     rocm-device-libs      true
+test     qemu-user             true
 test     clang-19              true
 test     glslang-tools         true
 test     vulkan-validationlayers true
