@@ -67,7 +67,7 @@ void bind_losses(nb::handle module) {
   define(module, "cosine_similarity(a, b, axis=1, eps=1e-08)",
          "The cosine of the angle between vectors along an axis.", nn::cosine_similarity);
   define(
-      module, "cosine_embedding_loss(a, b, target, margin=0.0, *, reduction='mean')",
+      module, "cosine_embedding_loss(a, b, target, *, margin=0.0, reduction='mean')",
       "`1 - cosine` of rows where `target` is 1, and `max(cosine - margin, 0)` where it is -1.",
       [](const Tensor& a, const Tensor& b, const Tensor& target, double margin, const Argument& reduction) {
         return nn::cosine_embedding_loss(a, b, target, reduction_named(reduction), margin);

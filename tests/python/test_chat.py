@@ -118,7 +118,7 @@ def test_a_turn_that_fails_leaves_the_messages(model):
     conversation.messages = history = [user("Hi"), {"role": "assistant", "calls": [{"a": 1}]}]
     with pytest.raises(ValueError, match=r"the context is full: .* has 214 tokens, and the model takes 128"):
         conversation.reply("a" * 200)
-    with pytest.raises(ValueError, match="is busy with a reply"):
+    with pytest.raises(ValueError, match="Conversation: it is busy"):
         conversation.reply("a", on_token=lambda *_: conversation.reply("b"))
     assert conversation.messages == history
 
