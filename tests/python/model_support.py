@@ -1,5 +1,6 @@
 """What the tests of models share: the `frit` program, and a tiny model on the disk."""
 
+import ast
 import json
 import os
 import subprocess
@@ -10,6 +11,7 @@ import safetensors.numpy
 import tokenizers
 
 import frit
+from frit._trees import modules
 
 PROGRAM = Path(frit.__file__).parent / "bin/frit"
 

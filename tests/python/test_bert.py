@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import frit
 from frit.models import Bert, SentenceEncoder
-from model_support import run_program
+from model_support import assert_parts_are_as_declared, run_program
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *"abcdefghijklmnopqrstuvwxyz"]
@@ -104,6 +104,7 @@ def run_peer(peer, *arrays):
 
 def test_states_and_pooler_agree_with_masks_and_token_types(folder, peer, device):
     model = Bert.load(folder)
+    assert_parts_are_as_declared(model)
     hidden = model(*map(frit.asarray, (TOKENS, MASK, TYPES)))
     states, pooled = run_peer(peer, TOKENS, MASK, TYPES)
     assert_allclose(hidden, states, **CLOSE)

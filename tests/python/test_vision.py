@@ -12,7 +12,7 @@ from transformers.image_utils import load_image
 import frit
 from frit.models import ImageClassifier, ImageProcessor, ResNet, Vit
 from image_support import draw
-from model_support import run_program
+from model_support import assert_parts_are_as_declared, run_program
 
 LABELS = {"id2label": dict(enumerate(["ant", "bee", "cat", "dog", "émeu", "fox"]))}
 RESNET = {"embedding_size": 8, "hidden_sizes": [8, 16], "depths": [1, 2]}
@@ -73,6 +73,7 @@ def test_random_networks_agree_with_transformers_in_both_languages(tmp_path, nam
     expected, x = peer(pixels).logits, frit.asarray(pixels.numpy(), device="reference")
     assert_close(network.load(tmp_path, device="reference")(x), expected)
     assert_close(ImageClassifier.load(tmp_path, device="reference").logits(x), expected)
+    assert_parts_are_as_declared(network.load(tmp_path))
 
 
 @pytest.mark.parametrize("name", ["bottleneck", "vit"])
