@@ -1,8 +1,10 @@
-"""frit on a machine: its first call with an empty cache, and two processes that share the same cores."""
+"""frit on a machine: its import, its first call with an empty cache, and two processes on the same cores."""
 
 import importlib
 import os
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +18,7 @@ from bench.workloads import programs
 
 # The most seconds that a first call should take.
 FIRST_CALLS: dict[type[Workload], float] = {programs.Encoder: 0.5, programs.Decoder: 1.0}
+IMPORT_SECONDS = 0.1
 LEAST_SHARE = 0.4
 SHARING_SECONDS = 0.5
 
@@ -48,6 +51,11 @@ class Process:
         return calls / seconds
 
 
+def import_seconds() -> float:
+    code = "import time; start = time.perf_counter(); import frit; print(time.perf_counter() - start)"
+    return float(subprocess.check_output([sys.executable, "-c", code]))
+
+
 def first_call_seconds(workload: type[Workload], threads: int) -> float:
     # The allocator is as a user has it. With the other rows' one arena, compiling threads wait for its lock.
     usual = {name: value for name, value in os.environ.items() if not name.startswith("MALLOC_")}
@@ -77,6 +85,7 @@ def share_kept(workload: type[Workload], threads: int, rounds: int) -> float:
 
 def measure(threads: int, rounds: int) -> dict[str, Any]:
     return {
+        "import_seconds": statistics.median(import_seconds() for _ in range(rounds)),
         "first_call_seconds": {
             workload.name: statistics.median(first_call_seconds(workload, threads) for _ in range(rounds))
             for workload in FIRST_CALLS
@@ -93,6 +102,7 @@ def describe(figures: dict[str, Any]) -> str:
         return f"{label:<60}{value:>8}    {goal}"
 
     lines = [line("system", "", "goal")]
+    lines.append(line("import frit, s", f"{figures['import_seconds']:.3f}", f"under {IMPORT_SECONDS}"))
     for workload, goal in FIRST_CALLS.items():
         seconds = figures["first_call_seconds"][workload.name]
         lines.append(line(f"first call, empty cache, s: {workload.name}", f"{seconds:.3f}", f"under {goal}"))
