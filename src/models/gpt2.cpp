@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "frit/nn/attention.hpp"
 #include "frit/nn/functions.hpp"
 #include "frit/ops.hpp"
 #include "models/positions.hpp"

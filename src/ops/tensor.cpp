@@ -10,9 +10,9 @@ void Tensor::fail_empty() {
   fail(ErrorKind::value, "the tensor is an empty handle: it was never given a value, or has been moved from");
 }
 
-DType Tensor::dtype() const { return value()->dtype(); }
-Device Tensor::device() const { return value()->device; }
-const Shape& Tensor::shape() const { return value()->shape(); }
+DType Tensor::dtype() const { return detail::node_of(*this)->dtype(); }
+Device Tensor::device() const { return detail::node_of(*this)->device; }
+const Shape& Tensor::shape() const { return detail::node_of(*this)->shape(); }
 std::int64_t Tensor::shape(int axis) const { return shape()[check_axis("shape", axis, ndim())]; }
 int Tensor::ndim() const { return static_cast<int>(shape().size()); }
 std::int64_t Tensor::size() const { return element_count(shape()); }

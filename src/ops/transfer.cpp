@@ -191,7 +191,7 @@ HostView ops::read_on_host(const Tensor& x) {
 
 HostView Tensor::host_view() const {
   HostView view = read_on_host(*this);
-  if (shares_host_memory(device())) value()->storage.buffer->mark_exported();
+  if (shares_host_memory(device())) detail::node_of(*this)->storage.buffer->mark_exported();
   return view;
 }
 
@@ -208,18 +208,19 @@ Tensor Tensor::to(Device target) const {
   if (target == device()) return *this;
   if (dtype().is_quantized()) {
     check_can_compute("to", target, dtype());
-    return Tensor(graph::Quantized::of(value()).wrap(node_of(quantized_bytes(*this).to(target))));
+    return Tensor(
+        graph::Quantized::of(detail::node_of(*this)).wrap(node_of(quantized_bytes(*this).to(target))));
   }
   check_can_store("to", target, dtype());
   Tensor moved;
   if (shares_host_memory(device()) && shares_host_memory(target)) {
-    const graph::Storage& storage = runtime::read(value());
+    const graph::Storage& storage = runtime::read(detail::node_of(*this));
     detail::backend_of(device()).synchronize();
     moved = Tensor(graph::stored(target, dtype(), shape(), storage));
   } else {
     moved = Tensor(to_host(), target);
   }
-  graph::announce_copy(value(), node_of(moved));
+  graph::announce_copy(detail::node_of(*this), node_of(moved));
   return moved;
 }
 
