@@ -267,6 +267,7 @@ __all__ = [
     "rsqrt",
     "save",
     "save_checkpoint",
+    "save_image",
     "scan",
     "scatter",
     "scatter_add",

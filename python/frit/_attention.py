@@ -80,7 +80,13 @@ class GroupedQueryAttention(Module):
         """Self-attention over `x`, which is [batch, length, width]."""
         q, k, v = self.q_proj(x), self.k_proj(x), self.v_proj(x)
         mixed = _nn.multi_head_attention(
-            q, k, v, self.num_heads, rotary_base=self.rotary_base, rotary_interleaved=self.rotary_interleaved, **context
+            q,
+            k,
+            v,
+            self.num_heads,
+            rotary_base=self.rotary_base,
+            rotary_interleaved=self.rotary_interleaved,
+            **context,
         )
         return self.o_proj(mixed)
 

@@ -32,7 +32,7 @@ class Module:
         """For frit's own use."""
         super().__init_subclass__(**options)
         if "forward" in vars(cls) and not any("__call__" in vars(base) for base in cls.__mro__):
-            cls.__call__ = reject_call  # type: ignore[method-assign,assignment]
+            cls.__call__ = reject_call  # type: ignore[method-assign]
 
     def __setattr__(self, name: str, value: Any) -> None:
         if (

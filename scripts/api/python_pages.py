@@ -8,7 +8,7 @@ from textwrap import indent
 
 from .headers import INTERNAL
 from .signatures import heading
-from .stubs import PUBLIC, stub_path
+from .stubs import EXTENSION, PUBLIC, stub_path
 
 Definition = ast.FunctionDef | ast.ClassDef | ast.AnnAssign
 
@@ -104,7 +104,7 @@ def entry(sources: Sources, found: list[tuple[str, Definition]], undocumented: l
 
 def module_page(sources: Sources, name: str, undocumented: list[str]) -> str:
     module = PUBLIC[name]
-    home = module.__name__
+    home = next((inner for inner, one in EXTENSION.items() if one is module), name)
     constants, entries = [], []
     for member in sorted(module.__all__, key=str.lower):
         found = sources.find(home, member)

@@ -17,7 +17,9 @@ from .signatures import LINE_LENGTH, as_bound, complete, expression, heading
 
 NOTICE = "# Written by ./dev reference. Do not edit."
 # What `object` already declares, and what only raises.
-LEFT_OUT = {f"__{name}__" for name in ("new", "getattribute", "str", "repr", "hash", "reduce", "format", "delitem")}
+LEFT_OUT = {
+    f"__{name}__" for name in ("new", "getattribute", "str", "repr", "hash", "reduce", "format", "delitem")
+}
 HOMES = {
     "collections.abc": "Callable Iterator Mapping Sequence",
     "threading": "Event",
@@ -130,7 +132,7 @@ def passing_stub(module: ModuleType, source: ast.Module) -> str:
             lines += ["__version__: str" for one in node.names if one.name == "__version__"]
         elif isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant):
             kind = "None" if node.value.value is None else type(node.value.value).__name__
-            lines.append(f"{ast.unparse(node.targets[0])}: {kind}")
+            lines += [f"{one.id}: {kind}" for one in node.targets if isinstance(one, ast.Name)]
     return "\n".join([*lines, "", "__all__ = [", *(f'    "{name}",' for name in module.__all__), "]\n"])
 
 

@@ -101,5 +101,7 @@ def test_mypy_accepts_the_tutorial_and_a_typical_program_and_rejects_each_mistak
     (tmp_path / "mypy.ini").write_text(
         "[mypy]\n[mypy-numpy.*]\nfollow_imports = skip\nfollow_imports_for_stubs = true\n"
     )
-    output = run_module("mypy", "--strict", "--cache-dir", os.devnull, program, "tutorial.py", folder=tmp_path)
+    output = run_module(
+        "mypy", "--strict", "--cache-dir", os.devnull, program, "tutorial.py", folder=tmp_path
+    )
     assert output == ["Success: no issues found in 2 source files"]

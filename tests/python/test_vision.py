@@ -148,7 +148,11 @@ def test_a_checkpoint_in_bf16_computes_in_it(tmp_path):
 def test_a_classifier_of_ones_own_takes_many_images_of_any_sizes(multi_label):
     images = [np.asarray(draw(6, 7 if seed == 9 else 5, seed)) for seed in range(11)]
     classifier = ImageClassifier(
-        lambda x: frit.mean(x, axis=(2, 3)), ImageProcessor(), ["r", "g", "b"], multi_label=multi_label, device="reference"
+        lambda x: frit.mean(x, axis=(2, 3)),
+        ImageProcessor(),
+        ["r", "g", "b"],
+        multi_label=multi_label,
+        device="reference",
     )
     results = classifier.classify([frit.asarray(image) for image in images], top=9)
     for image, predictions in zip(images, results, strict=True):

@@ -1339,3 +1339,6 @@ def load_image(path: Path, device: DeviceLike | None = None) -> Tensor:
 
 def decode_image(bytes: bytes, device: DeviceLike | None = None) -> Tensor:
     """What `load_image` gives for a file with this content."""
+
+def save_image(path: Path, pixels: Tensor) -> None:
+    """Writes uint8 of [height, width], or with 1, 3 or 4 channels last, as `.png`, `.jpg` or `.jpeg`."""

@@ -41,8 +41,9 @@ class LanguageModel:
         network: Llama | Gpt2,
         tokenizer: Tokenizer,
         end_tokens: Sequence[int] = (),
+        chat_template: ChatTemplate | None = None,
     ) -> None:
-        """Joins a `Llama` or a `Gpt2`, as it is now, to a tokenizer and the tokens that end a text."""
+        """Joins a `Llama` or a `Gpt2`, as it is now, to a tokenizer, its end tokens and its chat template."""
     @staticmethod
     def load(
         model: Path,
@@ -158,7 +159,7 @@ class Conversation:
         /,
         text: str,
         *,
-        max_tokens: int = 64,
+        max_tokens: int = 1024,
         temperature: float = 0.0,
         top_k: int = 0,
         top_p: float = 1.0,
@@ -228,6 +229,7 @@ class ImageClassifier:
         network: Callable[[Tensor], Tensor],
         processor: ImageProcessor,
         labels: Sequence[str],
+        *,
         multi_label: bool = False,
         device: DeviceLike | None = None,
     ) -> None: ...

@@ -256,7 +256,7 @@ def multi_head_attention(
     cache: KeyValueCache | None = None,
     layer: int = 0,
     rotary_base: float | None = None,
-    interleaved: bool = False,
+    rotary_interleaved: bool = False,
 ) -> Tensor:
     """`attention` on [batch, length, features], with the heads side by side in the features."""
 
@@ -385,8 +385,8 @@ def cosine_embedding_loss(
     a: Tensor,
     b: Tensor,
     target: Tensor,
-    margin: float = 0.0,
     *,
+    margin: float = 0.0,
     reduction: str = 'mean',
 ) -> Tensor:
     """`1 - cosine` of rows where `target` is 1, and `max(cosine - margin, 0)` where it is -1."""
