@@ -120,7 +120,9 @@ PyObject* dispatch(PyObject* self, PyObject* const* values, Py_ssize_t count, Py
 
 /// The name under which users import a module of the extension: `frit.nn` for `frit._frit._nn`.
 nb::object public_name(nb::handle module) {
-  return module.attr("__name__").attr("replace")("._frit", "").attr("replace")("._", ".");
+  // The public functions of `_training` are the optimizers'.
+  const nb::object name = module.attr("__name__").attr("replace")("._training", ".optim");
+  return name.attr("replace")("._frit", "").attr("replace")("._", ".");
 }
 
 }  // namespace
