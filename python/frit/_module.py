@@ -12,7 +12,10 @@ if TYPE_CHECKING:
     from frit._types import DeviceLike, DTypeLike
 
 
-def reject_call(module: Module, *args: object, **kwargs: object) -> None:
+def reject_call(module: Module, *args: object, **kwargs: object) -> Any:
+    for base in type(module).__mro__:  # A subclass may bring a `__call__` from a later base.
+        if (call := vars(base).get("__call__", reject_call)) is not reject_call:
+            return call(module, *args, **kwargs)
     raise TypeError(f"{type(module).__name__} is not callable: name its method __call__, and not forward")
 
 
