@@ -39,23 +39,23 @@ def write_byte_tokenizer(folder):
     tokenizer.save(str(folder / "tokenizer.json"))
 
 
-def write_tiny_gpt2(folder, width=32, context=64):
-    """A random GPT-2 of one layer, over bytes."""
-    layers = {
-        "ln_f": [width],
-        "h.0.ln_1": [width],
-        "h.0.ln_2": [width],
-        "h.0.attn.c_attn": [width, 3 * width],
-        "h.0.attn.c_proj": [width, width],
-        "h.0.mlp.c_fc": [width, 4 * width],
-        "h.0.mlp.c_proj": [4 * width, width],
+def write_tiny_gpt2(folder, width=32, context=64, depth=1):
+    """A random GPT-2 over bytes. With one layer, a long prompt needs no attention but for its last tokens."""
+    block = {
+        "ln_1": [width],
+        "ln_2": [width],
+        "attn.c_attn": [width, 3 * width],
+        "attn.c_proj": [width, width],
+        "mlp.c_fc": [width, 4 * width],
+        "mlp.c_proj": [4 * width, width],
     }
+    layers = {"ln_f": [width]} | {f"h.{n}.{name}": shape for n in range(depth) for name, shape in block.items()}
     shapes = {"wte.weight": [256, width], "wpe.weight": [context, width]}
     for name, shape in layers.items():
         shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[-1:]}
     random = np.random.default_rng(0)
     weights = {name: random.standard_normal(shape, np.float32) / 2 for name, shape in shapes.items()}
-    config = {"model_type": "gpt2", "n_layer": 1, "n_head": 2, "n_embd": width, "vocab_size": 256}
+    config = {"model_type": "gpt2", "n_layer": depth, "n_head": 2, "n_embd": width, "vocab_size": 256}
 
     folder.mkdir(exist_ok=True)
     safetensors.numpy.save_file(weights, folder / "model.safetensors")

@@ -22,8 +22,8 @@ TEMPLATE = (
 )
 
 
-def write_chat_model(folder, template=TEMPLATE, context=128):
-    write_tiny_gpt2(folder, context=context)
+def write_chat_model(folder, template=TEMPLATE, context=128, depth=1):
+    write_tiny_gpt2(folder, context=context, depth=depth)
     config = {"chat_template": template, "bos_token": {"content": "^"}, "eos_token": "$", "pad_token": None}
     (folder / "tokenizer_config.json").write_text(json.dumps(config))
     return folder
@@ -177,21 +177,25 @@ def test_on_a_terminal_an_interrupt_stops_only_the_reply(tmp_path):
 
 
 def test_an_interrupt_before_the_first_token_drops_the_line(tmp_path):
-    folder = write_chat_model(tmp_path, TEMPLATE.replace("m.content", "m.content * 1000"), context=100_000)
+    folder = write_chat_model(tmp_path, TEMPLATE.replace("m.content", "m.content * 1000"), context=100_000, depth=4)
     keyboard, terminal = pty.openpty()
     command = [PROGRAM, "chat", folder, "-n", "1", "--json", "--quiet"]
-    with subprocess.Popen(command, stdin=terminal, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as chat:
+    with (
+        (tmp_path / "replies").open("w") as replies,
+        subprocess.Popen(command, stdin=terminal, stdout=replies, stderr=subprocess.PIPE) as chat,
+    ):
         assert chat.stderr.read(3) == b"\n> "
         os.write(keyboard, b"a" * 99 + b"\n")
         # An interrupt that comes before the line is read only gives a new prompt.
-        while True:
+        for _ in range(100):
             time.sleep(0.2)
             chat.send_signal(signal.SIGINT)
             if (said := chat.stderr.read(3)) != b"\n> ":
                 break
         os.write(keyboard, b"b\n\x04")
         said += chat.stderr.readline()
-        output = chat.communicate()[0]
+        chat.communicate()
+    output = (tmp_path / "replies").read_text()
     os.close(keyboard)
     os.close(terminal)
     assert (chat.returncode, said) == (0, b"frit: the line was dropped before the reply began\n")

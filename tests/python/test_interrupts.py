@@ -171,7 +171,7 @@ def test_interrupted_training_leaves_the_model_at_a_whole_step():
 
 
 def test_a_reply_that_is_interrupted_before_its_first_token_leaves_the_conversation(tmp_path):
-    model = frit.models.LanguageModel.load(write_tiny_gpt2(tmp_path, context=100_000))
+    model = frit.models.LanguageModel.load(write_tiny_gpt2(tmp_path, context=100_000, depth=4))
     template = frit.models.ChatTemplate("{% for m in messages %}{{ m.content }}{% endfor %}")
     conversation, tokens = frit.models.Conversation(model, chat_template=template), []
     first = conversation.reply("Hi", max_tokens=3).text
