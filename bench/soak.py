@@ -100,6 +100,7 @@ class Churn:
 
     def run_until(self, seconds: float) -> Sample:
         """Works until the process has used so much processor time."""
+        self.frit.reset_peak_memory()
         while time.process_time() < seconds:
             self.run_program()
             for work in itertools.islice(self.shape_work, SHAPES_PER_PROGRAM):
@@ -109,6 +110,7 @@ class Churn:
             "seconds": time.process_time(),
             "programs": self.programs,
             "kernels": self.frit.stats()["kernels_compiled"],
+            "tensors' MiB": self.frit.stats()["bytes_peak"] / MEBIBYTE,
             "resident MiB": resident_pages * os.sysconf("SC_PAGESIZE") / MEBIBYTE,
             "mappings": len(Path("/proc/self/maps").read_text().splitlines()),
             "open files": len(os.listdir("/proc/self/fd")),

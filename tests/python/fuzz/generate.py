@@ -9,9 +9,8 @@ import numpy as np
 import frit
 
 from .operations import DTYPES, KINDS
-from .program import NAMES, Program, Step, to_numpy
+from .program import MOST_ELEMENTS, NAMES, Program, Step, to_numpy
 
-MOST_ELEMENTS = 1 << 19
 
 
 def largest(array):

@@ -7,6 +7,8 @@ import numpy as np
 
 import frit
 
+MOST_ELEMENTS = 1 << 19
+
 SPECIAL = [0.0, -0.0, math.inf, -math.inf, math.nan, 1e-40, 1e30, -1e30, 0.5, 2.5, 65504.0, 3e9, 1e-7]
 
 
@@ -38,6 +40,8 @@ def data(seed, shape, dtype, style):
 
 def places(seed, shape, limit):
     """Indices that are in range, negative ones too."""
+    if math.prod(shape) > MOST_ELEMENTS:
+        raise ValueError("too large")
     return frit.asarray(np.asarray(np.random.default_rng(seed).integers(-limit, limit, shape)))
 
 
