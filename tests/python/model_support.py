@@ -49,7 +49,9 @@ def write_tiny_gpt2(folder, width=32, context=64, depth=1):
         "mlp.c_fc": [width, 4 * width],
         "mlp.c_proj": [4 * width, width],
     }
-    layers = {"ln_f": [width]} | {f"h.{n}.{name}": shape for n in range(depth) for name, shape in block.items()}
+    layers = {"ln_f": [width]} | {
+        f"h.{n}.{name}": shape for n in range(depth) for name, shape in block.items()
+    }
     shapes = {"wte.weight": [256, width], "wpe.weight": [context, width]}
     for name, shape in layers.items():
         shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[-1:]}

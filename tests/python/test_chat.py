@@ -177,7 +177,9 @@ def test_on_a_terminal_an_interrupt_stops_only_the_reply(tmp_path):
 
 
 def test_an_interrupt_before_the_first_token_drops_the_line(tmp_path):
-    folder = write_chat_model(tmp_path, TEMPLATE.replace("m.content", "m.content * 1000"), context=100_000, depth=4)
+    folder = write_chat_model(
+        tmp_path, TEMPLATE.replace("m.content", "m.content * 1000"), context=100_000, depth=4
+    )
     keyboard, terminal = pty.openpty()
     command = [PROGRAM, "chat", folder, "-n", "1", "--json", "--quiet"]
     with (

@@ -12,7 +12,6 @@ from .operations import DTYPES, KINDS
 from .program import MOST_ELEMENTS, NAMES, Program, Step, to_numpy
 
 
-
 def largest(array):
     magnitudes = np.abs(array[np.isfinite(array)].astype(np.complex128))
     return float(magnitudes.max()) if magnitudes.size else 0.0
