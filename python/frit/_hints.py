@@ -17,6 +17,7 @@ INSTEAD = {
     "manual_seed": "frit.random.seed(number)",
     "cat concatenate": "frit.concat(tensors, axis=0)",
     "chunk": "frit.split(x, parts, axis)",
+    "split": "frit.split(x, parts, axis), which takes the number of pieces and not their size",
     "view flatten": "frit.reshape(x, shape)",
     "permute": "frit.permute_dims(x, axes)",
     "transpose": "frit.swapaxes(x, first, second)",
@@ -66,6 +67,8 @@ def hints() -> dict[str, str]:
 def reject(owner: str, name: str) -> NoReturn:
     message = f"{owner} has no attribute {name!r}"
     if hint := hints().get(spelling(name)):
+        if name.endswith("_") and not name.startswith("requires_grad"):  # PyTorch's work in place.
+            hint = "x[...] = source" if name == "copy_" else f"x = {hint}"
         # With `name` alone, Python adds no guess of its own.
         raise AttributeError(f"{message}; write {hint}", name=name)
     raise AttributeError(message)

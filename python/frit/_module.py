@@ -12,11 +12,21 @@ if TYPE_CHECKING:
     from frit._types import DeviceLike, DTypeLike
 
 
-def reject_call(module: Module, *args: object, **kwargs: object) -> Any:
-    for base in type(module).__mro__:  # A subclass may bring a `__call__` from a later base.
-        if (call := vars(base).get("__call__", reject_call)) is not reject_call:
+def explain_forward(cls: type) -> None:
+    """Makes the call of a class with a `forward` an error, unless a `__call__` of the user's may lead to it."""
+
+    def users_call(bases: tuple[type, ...]) -> Any:
+        calls = (vars(base)["__call__"] for base in bases if "__call__" in vars(base))
+        return next((call for call in calls if not getattr(call, "__module__", "").startswith("frit.")), None)
+
+    def reject(module: Module, *args: object, **kwargs: object) -> Any:
+        bases = type(module).__mro__
+        if call := users_call(bases[bases.index(cls) :]):  # A subclass may bring one from a later base.
             return call(module, *args, **kwargs)
-    raise TypeError(f"{type(module).__name__} is not callable: name its method __call__, and not forward")
+        raise TypeError(f"{cls.__name__}.forward is never called: name its method __call__")
+
+    if users_call(cls.__mro__) is None:
+        cls.__call__ = reject  # type: ignore[method-assign,assignment]
 
 
 class Module:
@@ -34,8 +44,8 @@ class Module:
     def __init_subclass__(cls, **options: Any) -> None:
         """For frit's own use."""
         super().__init_subclass__(**options)
-        if "forward" in vars(cls) and not any("__call__" in vars(base) for base in cls.__mro__):
-            cls.__call__ = reject_call  # type: ignore[method-assign]
+        if "forward" in vars(cls):
+            explain_forward(cls)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if (

@@ -40,15 +40,15 @@ class Loader:
         if examples is not None and (examples < 0 or not callable(data)):
             raise ValueError("Loader: `examples` is the size of a data set that a function fetches from")
         self._tree = data if examples is None else None
-        self._batches = Batches(
-            data, -1 if examples is None else examples, batch_size, shuffle, drop_last, seed
-        )
         for path, leaf, _ in walk(self._tree):
             if leaf is not None and not isinstance(leaf, Tensor):  # It would be in every batch, whole.
                 raise TypeError(
                     f"Loader: the data must be tensors that each hold all the examples, "
-                    f"got {type(leaf).__name__} at {path!r}"
+                    f"got {type(leaf).__name__} at {path!r}; frit.asarray makes a tensor"
                 )
+        self._batches = Batches(
+            data, -1 if examples is None else examples, batch_size, shuffle, drop_last, seed
+        )
         # A fetch must not still be running when the interpreter ends.
         weakref.finalize(self, self._batches.seek, 0, 0)
 

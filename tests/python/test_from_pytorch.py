@@ -18,7 +18,9 @@ X = frit.ones((2, 3))
     [
         (X, "reshape", "frit.reshape(x, /, shape"),
         (X, "sum", "frit.sum(x, /, *, axis=None"),
-        (X, "add_", "frit.add("),
+        (X, "add_", "x = frit.add("),
+        (X, "copy_", "x[...] = source"),
+        (X, "split", "frit.split(x, parts, axis), which takes the number"),
         (X, "softmax", "frit.nn.softmax("),
         (X, "view", "frit.reshape("),
         (X, "backward", "frit.grad("),
@@ -55,12 +57,25 @@ class Forward(nn.Module):
         return x
 
 
+class Scaled(nn.Linear):
+    def forward(self, x):
+        return x * 2
+
+
+class CallsItsBase(Forward):
+    def __call__(self, x):
+        return super().__call__(x)
+
+
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
         (lambda: frit.sum(X, dim=1), TypeError, "'dim'; it is sum(x, /, *, axis=None"),
         (lambda: frit.zeros(2, 3), TypeError, "it is zeros(shape, *"),
         (lambda: Forward()(X), TypeError, "name its method __call__"),
+        (lambda: Scaled(3, 3)(X), TypeError, "Scaled.forward is never called"),
+        (lambda: CallsItsBase()(X), TypeError, "Forward.forward is never called"),
+        (lambda: frit.data.Loader(np.ones(2)), TypeError, "frit.asarray"),
         (lambda: nn.Linear(1, 1).to("cpu"), ValueError, "to(device=...)"),
         (lambda: nn.Linear(1, 1).to(X.device), TypeError, "to(device=...)"),
         (lambda: nn.LayerNorm((3,)), TypeError, "LayerNorm: width must be an integer, got tuple"),
