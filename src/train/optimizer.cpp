@@ -66,6 +66,14 @@ const optim::ParameterGroup* group_of(const optim::Options& options, const std::
   return nullptr;
 }
 
+void check_groups(const optim::Options& options, const NamedState& parameters) {
+  for (const optim::ParameterGroup& group : options.groups) {
+    const auto matches = [&](const auto& entry) { return nn::path_matches(group.pattern, entry.first); };
+    if (std::ranges::none_of(parameters, matches))
+      fail(ErrorKind::value, "step: the group '", group.pattern, "' matches no parameter");
+  }
+}
+
 }  // namespace
 
 Tensor learning_rate(double lr) {
@@ -112,6 +120,7 @@ NamedState take_step(const UpdateRule& rule, const optim::Options& options, cons
     gradients[path] = astype(gradient, found->second.dtype().accumulator());
   }
   if (gradients.empty()) return {};
+  check_groups(options, parameters);
   NamedState state = old_state;  // So that an error changes nothing.
   const Device device = gradients.begin()->second.device();
   const DType precise = detail::precise_float(device);

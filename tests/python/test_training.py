@@ -1,5 +1,6 @@
 """Optimizers against PyTorch, the loader, the training loop and checkpoints."""
 
+import pickle
 import signal
 import subprocess
 import sys
@@ -89,6 +90,18 @@ def test_groups_and_clipping_follow_pytorch():
         0.1, weight_decay=0.5, max_grad_norm=2, groups=[{"pattern": "t*", "lr_scale": 0.1, "weight_decay": 0}]
     )
     assert_trees_close(frit_result(optimizer, first, gradients), expected)
+
+
+def test_a_group_that_names_no_parameter_is_an_error():
+    model = {"bias": frit.zeros(1)}
+    with pytest.raises(ValueError, match="the group 'bais' matches no parameter"):
+        optim.SGD(0.1, groups=[{"pattern": "bais", "lr_scale": 0}]).step(model, {"bias": frit.ones(1)})
+    assert model["bias"].item() == 0
+
+
+def test_schedules_can_be_pickled():
+    schedule = pickle.loads(pickle.dumps(optim.warmup(2, optim.step_decay(1, 3, 0.5))))
+    assert [schedule(step) for step in (2, 4, 5, 8)] == [1, 1, 0.5, 0.25]
 
 
 def test_accumulation_steps_once_with_the_mean():
