@@ -26,7 +26,7 @@ def explain_forward(cls: type) -> None:
         raise TypeError(f"{cls.__name__}.forward is never called: name its method __call__")
 
     if users_call(cls.__mro__) is None:
-        cls.__call__ = reject  # type: ignore[method-assign,assignment]
+        cls.__call__ = reject  # type: ignore[method-assign]
 
 
 class Module:

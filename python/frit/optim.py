@@ -2,16 +2,8 @@
 
 from __future__ import annotations
 
-from frit._frit import submit
-from frit._frit._training import (
-    Settings,
-    cosine_decay,
-    global_norm,
-    learning_rate,
-    linear_schedule,
-    step_decay,
-    warmup,
-)
+from frit._frit import _training, submit
+from frit._frit._training import Settings, global_norm, learning_rate
 from frit._module import Module
 from frit._public import publish
 from frit._trees import named_leaves, state_paths, tree_map
@@ -19,11 +11,11 @@ from frit.distributed import Group
 
 TYPE_CHECKING = False  # Importing `typing` would take longer than importing frit.
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Callable, Mapping, Sequence
     from typing import Any, Self, Unpack
 
     from frit._frit import Tensor
-    from frit._types import OptimizerOptions, Tree
+    from frit._types import OptimizerOptions, Schedule, Tree
 
 __all__ = [
     "SGD",
@@ -230,6 +222,40 @@ class Muon(Optimizer):
             "ns_steps": ns_steps,
         }
         super().__init__("muon", lr, rule, **options)
+
+
+class _Schedule:
+    """The extension's schedule of the same name as `maker`. It is pickled as the call that made it."""
+
+    def __init__(self, maker: Callable[..., Schedule], *arguments: object) -> None:
+        self._recipe = maker, arguments
+        self._rate: Schedule = getattr(_training, maker.__name__)(*arguments)
+
+    def __call__(self, step: int) -> float:
+        return self._rate(step)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._recipe
+
+
+def cosine_decay(first: float, steps: int, last: float = 0.0) -> Schedule:
+    """Half a cosine wave from `first` down to `last` over `steps`."""
+    return _Schedule(cosine_decay, first, steps, last)
+
+
+def linear_schedule(first: float, steps: int, last: float = 0.0) -> Schedule:
+    """A straight line from `first` to `last` over `steps`."""
+    return _Schedule(linear_schedule, first, steps, last)
+
+
+def step_decay(first: float, interval: int, factor: float = 0.1) -> Schedule:
+    """`first`, times `factor` after every `interval` steps."""
+    return _Schedule(step_decay, first, interval, factor)
+
+
+def warmup(steps: int, then: Schedule) -> Schedule:
+    """A straight rise over `steps` to where `then` starts, and then `then`."""
+    return _Schedule(warmup, steps, then)
 
 
 publish(globals())

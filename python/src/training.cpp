@@ -134,26 +134,25 @@ void bind_schedules(nb::module_& module) {
   module.def(
       "cosine_decay",
       [=](double from, std::int64_t count, double to) { return wrap(optim::cosine_decay(from, count, to)); },
-      first, steps, nb::arg("last") = 0.0, "Half a cosine wave from `first` down to `last` over `steps`.");
+      first, steps, nb::arg("last"));
   module.def(
       "linear_schedule",
       [=](double from, std::int64_t count, double to) {
         return wrap(optim::linear_schedule(from, count, to));
       },
-      first, steps, nb::arg("last") = 0.0, "A straight line from `first` to `last` over `steps`.");
+      first, steps, nb::arg("last"));
   module.def(
       "step_decay",
       [=](double from, std::int64_t count, double factor) {
         return wrap(optim::step_decay(from, count, factor));
       },
-      first, nb::arg("interval"), nb::arg("factor") = 0.1,
-      "`first`, times `factor` after every `interval` steps.");
+      first, nb::arg("interval"), nb::arg("factor"));
   module.def(
       "warmup",
       [=](std::int64_t count, const nb::callable& then) {
         return wrap(optim::warmup(count, [then](std::int64_t step) { return nb::cast<double>(then(step)); }));
       },
-      steps, nb::arg("then"), "A straight rise over `steps` to where `then` starts, and then `then`.");
+      steps, nb::arg("then"));
 }
 
 #if FRIT_MODELS

@@ -1,7 +1,7 @@
 # Written by ./dev reference. Do not edit.
 
 from typing import Any, final
-from frit._types import Path, Schedule, Tree
+from frit._types import Path, Tree
 from frit._frit import Tensor
 from frit._frit._distributed import Group
 
@@ -18,17 +18,13 @@ def learning_rate(lr: float) -> Tensor: ...
 def global_norm(tree: Tree) -> Tensor:
     """The root of the sum of the squares of all elements."""
 
-def cosine_decay(first: float, steps: int, last: float = 0.0) -> Schedule:
-    """Half a cosine wave from `first` down to `last` over `steps`."""
+def cosine_decay(first: float, steps: int, last: float) -> Any: ...
 
-def linear_schedule(first: float, steps: int, last: float = 0.0) -> Schedule:
-    """A straight line from `first` to `last` over `steps`."""
+def linear_schedule(first: float, steps: int, last: float) -> Any: ...
 
-def step_decay(first: float, interval: int, factor: float = 0.1) -> Schedule:
-    """`first`, times `factor` after every `interval` steps."""
+def step_decay(first: float, interval: int, factor: float) -> Any: ...
 
-def warmup(steps: int, then: Schedule) -> Schedule:
-    """A straight rise over `steps` to where `then` starts, and then `then`."""
+def warmup(steps: int, then: Any) -> Any: ...
 
 @final
 class Batches:
