@@ -49,6 +49,9 @@ if(FRIT_MODELS)
                                                     $<TARGET_FILE:train_tests> --gtest_brief=1 --gtest_filter=DataParallel.*)
       set_property(TEST train_on_${ranks}_ranks PROPERTY ENVIRONMENT FRIT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache
                    OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1)
+      # Open MPI keeps no frame pointers, and only whole stacks tell its leaks from frit's.
+      set_property(TEST train_on_${ranks}_ranks PROPERTY ENVIRONMENT_MODIFICATION
+                   ASAN_OPTIONS=path_list_append:fast_unwind_on_malloc=0)
     endforeach()
   endif()
 endif()
