@@ -7,6 +7,7 @@
 #include "device/counters.hpp"
 #include "device/lru_cache.hpp"
 #include "frit/detail/interrupts.hpp"
+#include "frit/detail/message.hpp"
 #include "graph/node.hpp"
 #include "lower/lower.hpp"
 #include "runtime/footprint.hpp"
@@ -105,6 +106,13 @@ device::Launch bind(const PendingLaunch& pending) {
   return launch;
 }
 
+/// No machine holds more results, and the templates' estimates of their work would overflow.
+void check_size(const lower::Fusion& fusion) {
+  constexpr std::int64_t most_results = std::int64_t{1} << 48;
+  if (fusion.parallel_points() > most_results)
+    detail::fail(ErrorKind::memory, "out of memory: cannot allocate ", fusion.parallel_points(), " elements");
+}
+
 }  // namespace
 
 bool has_too_much_code() noexcept { return code_bytes > most_code_bytes; }
@@ -116,6 +124,7 @@ std::vector<device::CommandList> make_commands(device::KernelBackend& backend, s
   std::vector<PendingLaunch> launches;
   for (schedule::Stage& stage : schedule.stages) {
     if (stage.collective >= 0) continue;
+    check_size(stage.fusion);
     lower::Lowering lowering = tuning::lower_tuned(backend, stage.fusion, threads);
     // A temporary dies with its stage, so all stages share theirs.
     std::size_t slot = first_temporary;

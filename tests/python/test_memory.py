@@ -98,8 +98,12 @@ def test_a_vast_tensor_is_refused_by_every_device(device, count):
 def test_sizes_whose_bytes_would_overflow_are_refused(leave_room):
     frit.set_memory_limit(2**63 - 1)
     vast = [frit.full((2**58,), 1j, dtype=frit.complex128) + shift for shift in range(5)]
-    with pytest.raises(MemoryError, match="the system refused"):
+    with pytest.raises(MemoryError, match="cannot allocate"):
         frit.eval(vast)
+    with pytest.raises(MemoryError, match="the system refused"):
+        frit.eval(frit.full((2**48,), 1j, dtype=frit.complex128) + 1)
+    with pytest.raises(MemoryError, match="the system refused"):
+        frit.eval(frit.sort(frit.arange(2**48)))
     with pytest.raises(MemoryError):
         frit.eval(frit.sort(frit.arange(2**58)))
     with pytest.raises(MemoryError):
