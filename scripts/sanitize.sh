@@ -39,7 +39,7 @@ sanitize_address() {
   fi
   local status=0
   sanitized_ctest --parallel "$(cores)" || status=1
-  sanitized_pytest || status=1
+  sanitized_pytest --numprocesses "$(cores)" --maxprocesses 4 --dist loadfile || status=1
   return $status
 }
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import frit
+from build_folder import not_under_asan
 from ranks import launch
 from ranks.faults import Run
 
@@ -93,6 +94,7 @@ def test_a_rank_that_freezes_at_the_end_ends_the_job_once_no_other_is_at_work(tm
     assert "rank 2 has ended, and goes on waiting for rank 0" in job.stderr
 
 
+@not_under_asan("the child can inherit ASan's allocator locked by the thread that talks to the ranks")
 def test_a_child_is_no_rank_and_does_the_job_no_harm(tmp_path):
     job = run_job("has_children", tmp_path)
     assert job.returncode == 0, job.stderr

@@ -14,6 +14,7 @@ import torch
 import transformers
 
 import frit
+from build_folder import not_under_asan
 from frit.models import KeyValueCache, LanguageModel
 from model_support import PROGRAM, generate_json, write_byte_tokenizer, write_tiny_gpt2
 
@@ -150,6 +151,7 @@ for length in range(1, 301):
 
 
 @pytest.mark.parametrize("name", PRETRAINED)
+@not_under_asan("ASan's own memory would count")
 def test_peak_memory_is_under_1_3_times_the_weights(name, tmp_path):
     weights = frit.load(frit.hub.download(name, "model.safetensors"))
     size = sum(4 * math.prod(x.shape) for key, x in weights.items() if not key.endswith(".attn.bias"))

@@ -17,7 +17,7 @@ import torch
 from PIL import Image
 
 import frit
-from build_folder import BUILD
+from build_folder import BUILD, not_under_asan
 from manual import BLOCK, FENCE, PAGES, ROOT, python_program
 
 BIN = BUILD / "bin"
@@ -94,7 +94,7 @@ def prefix(tmp_path_factory):
 CMAKE_SNIPPETS = {block.code: f"{page}:{block.line}" for page in PAGES for block in page.snippets("cmake")}
 
 
-@pytest.mark.skipif("FRIT_TEST_BUILD" in os.environ, reason="a plain program cannot link a sanitized frit")
+@not_under_asan("a plain program cannot link a sanitized frit")
 @pytest.mark.parametrize("snippet", CMAKE_SNIPPETS, ids=CMAKE_SNIPPETS.values())
 def test_cmake_snippets_build_the_readmes_program(snippet, prefix, tmp_path):
     (tmp_path / "app.cpp").write_text(PAGES[0].snippets("cpp")[0].code)

@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pytest
 
+from build_folder import not_under_asan
+
 SCRIPT = Path(__file__).with_name("cache_user.py")
 TUNING = b"frit tuning 1\ncpu another processor\tmatmul f32 of f32[24,24*] f32[24,24*]\tslab\t8\nend\n"
 
@@ -99,6 +101,7 @@ def test_a_full_folder_is_left_as_it_was(cache):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"), reason="it needs QEMU")
+@not_under_asan("QEMU cannot hold ASan's shadow memory")
 def test_processors_with_other_features_keep_their_code_apart(cache):
     assert compiled_by(cache, 1, kernels=1) == [1]
     assert compiled_by(cache, 1, kernels=1, emulator=["qemu-x86_64", "-cpu", "Nehalem"]) == [1]
