@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def explain_forward(cls: type) -> None:
-    """Makes the call of a class with a `forward` an error, unless a `__call__` of the user's may lead to it."""
+    """Makes the call of a class with a `forward` an error, unless a `__call__` of the user's may use it."""
 
     def users_call(bases: tuple[type, ...]) -> Any:
         calls = (vars(base)["__call__"] for base in bases if "__call__" in vars(base))
