@@ -109,8 +109,9 @@ device::Launch bind(const PendingLaunch& pending) {
 /// No machine holds more results, and the templates' estimates of their work would overflow.
 void check_size(const lower::Fusion& fusion) {
   constexpr std::int64_t most_results = std::int64_t{1} << 48;
-  if (fusion.parallel_points() > most_results)
-    detail::fail(ErrorKind::memory, "out of memory: cannot allocate ", fusion.parallel_points(), " elements");
+  if (fusion.parallel_points() <= most_results) return;
+  detail::fail(ErrorKind::memory, "out of memory: cannot allocate ", fusion.parallel_points(),
+               " elements, which need more bytes than any machine has");
 }
 
 }  // namespace
