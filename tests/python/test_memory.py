@@ -12,6 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import frit
+from build_folder import not_under_asan
 
 MIB = 1 << 20
 
@@ -186,6 +187,7 @@ def test_one_threads_refusals_leave_the_others_unharmed(leave_room):
 
 
 @pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="it reads the resident size from /proc")
+@not_under_asan("ASan's own memory would count")
 def test_idle_blocks_and_size_classes_keep_the_process_within_the_limit():
     code = """
 import os, random
