@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import random
 import socket
 import statistics
 import subprocess
@@ -90,7 +91,12 @@ def prepare(job: Job, way: str, name: str, sizes: Sizes) -> np.ndarray:
 
 
 def time_in_rounds(row: Row, calls: dict[str, tuple], rounds: int) -> Row:
-    times = [{column: job(*call) for column, (job, *call) in calls.items()} for _ in range(rounds)]
+    # The first turn after the ranks have slept is slower by a tenth, so each round has its own order.
+    order = random.Random(0)
+    times = [
+        {column: job(*call) for column, (job, *call) in order.sample(list(calls.items()), len(calls))}
+        for _ in range(rounds)
+    ]
     row.seconds = {column: float(statistics.median(one[column] for one in times)) for column in calls}
     return row
 
