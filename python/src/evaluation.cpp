@@ -17,11 +17,18 @@ nb::object stats_as_dict() {
   return counters;
 }
 
+void eval_trees(const Argument& trees) {
+  // Most often there is one tensor, and a small operation would notice the making of a list.
+  PyObject* tuple = trees.object.ptr();
+  if (const Tensor* only = PyTuple_GET_SIZE(tuple) == 1 ? find_tensor(PyTuple_GET_ITEM(tuple, 0)) : nullptr)
+    return without_gil([](const Tensor& tensor) { detail::eval_leaves({&tensor, 1}); }, *only);
+  without_gil(detail::eval_leaves, tensors_in(trees.object));
+}
+
 }  // namespace
 
 void bind_evaluation(nb::module_& module) {
-  define(module, "eval(*trees)", "Computes every tensor in the trees, together, and waits.",
-         [](const Argument& trees) { without_gil(detail::eval_leaves, tensors_in(trees.object)); });
+  define(module, "eval(*trees)", "Computes every tensor in the trees, together, and waits.", eval_trees);
   define(module, "submit(*trees)",
          "Starts to compute the trees together, and does not wait. Inside `compile` it does nothing.",
          [](const Argument& trees) { without_gil(detail::submit_leaves, tensors_in(trees.object)); });

@@ -78,10 +78,6 @@ nb::object rebuild(std::span<const nb::object> outline, std::span<const nb::obje
 }
 
 std::vector<Tensor> tensors_in(nb::handle tree) {
-  // The arguments of `eval` are most often one tensor.
-  if (PyTuple_CheckExact(tree.ptr()) && PyTuple_GET_SIZE(tree.ptr()) == 1)
-    tree = PyTuple_GET_ITEM(tree.ptr(), 0);
-  if (const Tensor* tensor = find_tensor(tree)) return {*tensor};
   std::vector<nb::object> leaves;
   flatten(tree, leaves);
   std::vector<Tensor> tensors;

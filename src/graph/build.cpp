@@ -67,6 +67,16 @@ Value make(Operation&& operation, Device device, Inputs&& inputs) {
   return result;
 }
 
+// With braces, GCC first clears it with a string instruction, which takes as long as the rest of a node.
+Operation elementwise_operation(ScalarOp op, DType dtype, const Shape& shape) {
+  Operation operation;
+  operation.primitive = Primitive::elementwise;
+  operation.op = op;
+  operation.dtype = dtype;
+  operation.shape = shape;
+  return operation;
+}
+
 Value make(Operation&& operation, Inputs&& inputs) {
   const Device device = (*inputs[0])->device;
   return make(std::move(operation), device, std::move(inputs));
@@ -151,15 +161,15 @@ Value iota(Device device, std::int64_t count) {
 }
 
 Value elementwise(ScalarOp op, DType dtype, const Value& a) {
-  return make({Primitive::elementwise, op, dtype, a->shape()}, {&a});
+  return make(elementwise_operation(op, dtype, a->shape()), {&a});
 }
 
 Value elementwise(ScalarOp op, DType dtype, const Value& a, const Value& b) {
-  return make({Primitive::elementwise, op, dtype, larger(a->shape(), b->shape())}, {&a, &b});
+  return make(elementwise_operation(op, dtype, larger(a->shape(), b->shape())), {&a, &b});
 }
 
 Value elementwise(ScalarOp op, DType dtype, const Value& a, const Value& b, const Value& c) {
-  return make({Primitive::elementwise, op, dtype, larger(a->shape(), larger(b->shape(), c->shape()))},
+  return make(elementwise_operation(op, dtype, larger(a->shape(), larger(b->shape(), c->shape()))),
               {&a, &b, &c});
 }
 

@@ -90,10 +90,10 @@ class Evaluation {
   void run(std::span<const Value> roots, Device device) {
     const PlanSettings settings = PlanSettings::current();
     try {
-      graph::Program program;
+      std::optional<graph::Program> program;
       std::shared_ptr<const Plan> plan = claim(roots, device, settings, program);
       if (!walk_.visits().empty()) {
-        if (!plan) plan = make_plan(device, std::move(program), settings);
+        if (program) plan = make_plan(device, std::move(*program), settings);
         claim_.is_overwriting.store(plan->works_in_place(), std::memory_order_relaxed);
         plan->run(inputs_, scalars_, outputs_);
       }
@@ -107,7 +107,7 @@ class Evaluation {
  private:
   // Takes the pending nodes that `roots` need. Gives their plan if it is known, and otherwise their program.
   std::shared_ptr<const Plan> claim(std::span<const Value> roots, Device device, const PlanSettings& settings,
-                                    graph::Program& program) {
+                                    std::optional<graph::Program>& program) {
     Shared& state = shared();
     std::unique_lock lock(graph::graph_mutex());
     while (!walk_.gather(roots, device)) {

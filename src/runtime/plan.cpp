@@ -1,6 +1,7 @@
 #include "runtime/plan.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "device/counters.hpp"
 #include "frit/settings.hpp"
@@ -17,6 +18,21 @@ namespace {
 
 using graph::Primitive;
 using graph::Storage;
+
+// Elements to be assigned. A small operation would notice the time to allocate or to clear a few.
+template <class T, std::size_t Few>
+class Places : public std::span<T> {
+ public:
+  explicit Places(std::size_t count) : many_(count > Few ? count : 0) {
+    std::span<T>::operator=({count > Few ? many_.data() : few_.data(), count});
+  }
+  Places(const Places&) = delete;
+  Places& operator=(const Places&) = delete;
+
+ private:
+  std::array<T, Few> few_;
+  std::vector<T> many_;
+};
 
 bool has_fault(const Storage* input) { return input->fault != nullptr && !input->fault->cleared(); }
 
@@ -105,33 +121,33 @@ void Plan::run(std::span<const Storage* const> inputs, std::vector<std::uint64_t
 bool Plan::run_kernels(std::span<const Storage* const> inputs, std::span<const std::uint64_t> scalars,
                        std::vector<Storage>& outputs, std::span<device::IndexReport> reports,
                        std::shared_ptr<const device::Download>& pending) const {
-  detail::SmallVector<device::BoundBuffer, 16> bound;
-  for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
-    bound.push_back({inputs[slot]->buffer.get(), inputs[slot]->layout.offset * input_element_bytes_[slot]});
+  Places<device::BoundBuffer, 16> bound(schedule_.slot_bytes.size());
+  Places<std::shared_ptr<graph::Buffer>, 2> fresh(bound.size() - inputs.size());
+  for (std::size_t slot = 0; slot < inputs.size(); ++slot)
+    bound[slot] = {inputs[slot]->buffer.get(), inputs[slot]->layout.offset * input_element_bytes_[slot]};
+  for (std::size_t slot = inputs.size(); slot < bound.size(); ++slot) {
+    fresh[slot - inputs.size()] = backend_.allocate(schedule_.slot_bytes[slot]);
+    bound[slot] = {fresh[slot - inputs.size()].get(), 0};
   }
-  std::vector<std::shared_ptr<graph::Buffer>> fresh;
-  fresh.reserve(schedule_.slot_bytes.size() - inputs.size());
-  for (std::size_t slot = inputs.size(); slot < schedule_.slot_bytes.size(); ++slot) {
-    fresh.push_back(backend_.allocate(schedule_.slot_bytes[slot]));
-    bound.push_back({fresh.back().get(), 0});
-  }
-  outputs.resize(schedule_.outputs.size());
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const schedule::Placement& placement = schedule_.outputs[i];
-    if (placement.slot < 0) continue;
+  for (const schedule::Placement& placement : schedule_.outputs) {
     const auto slot = static_cast<std::size_t>(placement.slot);
-    outputs[i].layout = placement.layout;
-    outputs[i].buffer = slot < inputs.size() ? inputs[slot]->buffer : fresh[slot - inputs.size()];
-    if (slot < inputs.size()) outputs[i].layout.offset += inputs[slot]->layout.offset;
+    if (placement.slot < 0) {
+      outputs.emplace_back();
+    } else if (slot < inputs.size()) {
+      outputs.push_back({inputs[slot]->buffer, placement.layout});
+      outputs.back().layout.offset += inputs[slot]->layout.offset;
+    } else {
+      outputs.push_back({fresh[slot - inputs.size()], placement.layout});
+    }
   }
 
   graph::Buffer* report_buffer = schedule_.report_slot < 0 ? nullptr : bound[schedule_.report_slot].buffer;
   if (report_buffer != nullptr) backend_.upload(*report_buffer, std::as_bytes(reports));
-  const device::Bindings bindings{{bound.data(), bound.size()}, scalars};
+  const device::Bindings bindings{bound, scalars};
   if (resumable_ == nullptr || !meetings_.empty() || is_profiling()) {
     run_list(0, bindings);
   } else if (device::Resumable::Position position; !resumable_->run_from(position, lists_[0], bindings)) {
-    leave_unfinished(outputs, remainder(position, inputs, std::move(fresh), bindings));
+    leave_unfinished(outputs, remainder(position, inputs, {fresh.begin(), fresh.end()}, bindings));
     return false;
   }
   if (!meetings_.empty()) {

@@ -31,9 +31,9 @@ class Plan : public std::enable_shared_from_this<Plan> {
   /// Schedules and compiles `program`.
   Plan(device::Backend& backend, graph::Program program, const PlanSettings& settings);
 
-  /// Runs it, and fills `outputs`; an optional one may be left with no buffer. If it throws, no input has
-  /// changed. `scalars` are those of the program as it was given, and are appended to. An interrupt may leave
-  /// the outputs unfinished.
+  /// Runs it, and fills the empty `outputs`; an optional one may be left with no buffer. If it throws, no
+  /// input has changed. `scalars` are those of the program as it was given, and are appended to. An interrupt
+  /// may leave the outputs unfinished.
   void run(std::span<const graph::Storage* const> inputs, std::vector<std::uint64_t>& scalars,
            std::vector<graph::Storage>& outputs) const;
 

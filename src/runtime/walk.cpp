@@ -130,31 +130,37 @@ int Walk::alignment(const Node& node) const {
 }
 
 std::string_view Walk::key(std::span<const std::int64_t> prefix) {
-  key_.assign(prefix.begin(), prefix.end());
-  const auto append = [&](const Shape& words) {
-    for (const std::int64_t word : words) key_.push_back(word);
+  // Room is made once for each node, as a check at every word would take most of the time.
+  std::size_t size = 0;
+  const auto make_room = [&](std::size_t words) {
+    if (size + words > key_.size()) key_.resize(2 * (size + words));
   };
+  const auto put = [&](std::int64_t word) { key_[size++] = word; };
+  make_room(prefix.size());
+  for (const std::int64_t word : prefix) put(word);
   for (const Visit& visit : visits_) {
     const Node& node = *visit.node;
     const graph::Operation& operation = node.operation;
     const Primitive primitive = visit.stored ? Primitive::input : operation.primitive;
     const std::int64_t kind =
         visit.stored ? 2 * alignment(node) + visit.donated : static_cast<std::int64_t>(operation.op);
-    key_.push_back(static_cast<std::int64_t>(primitive) | kind << 8 |
-                   static_cast<std::int64_t>(operation.dtype.code()) << 16 |
-                   static_cast<std::int64_t>(visit.keep) << 22 |
-                   static_cast<std::int64_t>(operation.shape.size()) << 24 |
-                   static_cast<std::int64_t>(node.inputs.size()) << 32);
-    if (operation.repetition != 0) key_.push_back(-operation.repetition);  // No other word here is negative.
-    append(operation.shape);
+    make_room(2 + 2 * operation.shape.size() + operation.attributes.size() + node.inputs.size());
+    put(static_cast<std::int64_t>(primitive) | kind << 8 |
+        static_cast<std::int64_t>(operation.dtype.code()) << 16 |
+        static_cast<std::int64_t>(visit.keep) << 22 |
+        static_cast<std::int64_t>(operation.shape.size()) << 24 |
+        static_cast<std::int64_t>(node.inputs.size()) << 32);
+    if (operation.repetition != 0) put(-operation.repetition);  // No other word here is negative.
+    for (const std::int64_t extent : operation.shape) put(extent);
     if (visit.stored) {
-      append(node.storage.layout.strides);
+      for (const std::int64_t stride : node.storage.layout.strides) put(stride);
     } else if (primitive != Primitive::scalar && primitive != Primitive::reshape) {
-      append(operation.attributes);  // Their number follows from the words above.
+      // Their number follows from the words above.
+      for (const std::int64_t attribute : operation.attributes) put(attribute);
     }
-    for (const Node* input : node.inputs) key_.push_back(input->position);
+    for (const Node* input : node.inputs) put(input->position);
   }
-  return {reinterpret_cast<const char*>(key_.data()), key_.size() * sizeof(key_[0])};
+  return {reinterpret_cast<const char*>(key_.data()), size * sizeof(key_[0])};
 }
 
 graph::Program Walk::program() const {
