@@ -153,7 +153,8 @@ def main() -> int:
     agree = True
     for group, rows in GROUPS.items():
         for row in rows:
-            if options.filters and not any(word == group or word in row.name for word in options.filters):
+            is_named = any(word == group or word in row.name for word in options.filters)
+            if "torch" not in row.peers or (options.filters and not is_named):
                 continue
             workload = row(Sizes(SCALES.get(row.name, 2.5 if row.name.startswith(CUBES) else 4)))
             if options.dtype:

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks the cuda back end on a GPU, from the pack that `./dev gpu-check` makes. See docs/cuda.md.
+# Checks the GPU back ends on a GPU, from the pack that `./dev gpu-check` makes. See docs/cuda.md.
 set -uo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
 python=$(command -v "${PYTHON:-python3}")
@@ -13,10 +13,16 @@ step_build() {
 }
 
 # What is left out needs the network, the program or the cpu back end.
+test_devices() {
+  "$python" -m pytest -n "$(nproc)" --tb=short --ignore tests/python/test_tuning.py \
+    -k "not distilgpt2 and not openai and not greedy" --devices "$@"
+}
+
+step_shaders() { FRIT_DEVICE=reference test_devices vulkan,webgpu,opencl --one-in 8 "$@"; }
+
 step_tests() {
   local status=0
-  "$python" -m pytest -n "$(nproc)" --tb=short --devices cuda --ignore tests/python/test_tuning.py \
-    -k "not distilgpt2 and not openai and not greedy" "$@" || status=1
+  test_devices cuda "$@" || status=1
   "$python" -m pytest -n "$(nproc)" --tb=short tests/python/test_cuda_templates.py "$@" || status=1
   return $status
 }
@@ -39,6 +45,10 @@ step_ranks() {
 
 step_gpt2() { "$python" -m bench.gpu_gpt2 "$@"; }
 
+step_training() { "$python" -m bench.gpu_training "$@"; }
+
+step_templates() { "$python" -m bench.cuda_templates "$@"; }
+
 step_bench() { "$python" -m bench.gpu "$@"; }
 
 if (($#)); then
@@ -47,7 +57,7 @@ if (($#)); then
 fi
 step_build || exit
 failed=()
-for step in tests sanitizer ranks gpt2 bench; do
+for step in tests shaders sanitizer ranks gpt2 training templates bench; do
   printf '==> %s\n' $step
   "step_$step" || failed+=("$step")
 done

@@ -81,7 +81,7 @@ def check_product(scheme, rows, along_depth, dtype, shape, skew=0, transposed=Fa
     # The result rounds, each step of a sum does, and matrix units round the weights.
     spread = np.sqrt(np.square(x, dtype="f8") @ np.square(values, dtype="f8"))
     steps = np.sqrt(len(values)) * ROUNDING["float32"] + ROUNDING[dtype]
-    error = np.abs(np.asarray(frit.astype(result, "float32").to("cpu")) - expected)
+    error = np.abs(np.asarray(frit.astype(result, "float32").to("reference")) - expected)
     assert np.all(error <= ROUNDING[dtype] * np.abs(expected) + 4 * steps * spread)
 
 
@@ -90,14 +90,14 @@ def test_values_are_exact(gpu, scheme):
     number = SCHEMES.index(scheme)
     matrix, values = draw(scheme, 7, [300, 301][number % 2], skew=[0, 0, 1, 2, 4][number % 5])
     assert frit.Device().supports(scheme)
-    assert np.asarray(frit.dequantize(matrix).to("cpu")).tobytes() == values.tobytes()
+    assert np.asarray(frit.dequantize(matrix).to("reference")).tobytes() == values.tobytes()
 
 
 def test_an_embedding_takes_its_epilogue_and_rows_may_run_backwards(gpu):
     matrix, values = draw("q5_0", 9, 96)
     rows = frit.nn.embedding(frit.asarray([[8, 0], [3, 3]]), matrix[::-1]) * 2 + frit.arange(96.0)
     expected = values[::-1][[[8, 0], [3, 3]]] * 2 + np.arange(96, dtype="f4")
-    np.testing.assert_array_equal(np.asarray(rows.to("cpu")), expected)
+    np.testing.assert_array_equal(np.asarray(rows.to("reference")), expected)
 
 
 # x's rows, whether it sums along the blocks, x's dtype, the matrix's shape and skew, and if x is transposed.
@@ -139,7 +139,7 @@ def test_each_view_of_one_buffer_keeps_its_own_values(gpu):
     x = np.ones((1, 64), "f4")
     for rows in 2 * [np.s_[:6], np.s_[6:], np.s_[::2], np.s_[:], np.s_[::-1]]:
         result = frit.nn.linear(frit.asarray(x), matrix[rows], frit.ones(len(values[rows])))
-        np.testing.assert_allclose(np.asarray(result.to("cpu")), x @ values[rows].T + 1, atol=1e-6)
+        np.testing.assert_allclose(np.asarray(result.to("reference")), x @ values[rows].T + 1, atol=1e-6)
 
 
 @needs_stand_in
