@@ -96,6 +96,8 @@ def test_running_out_of_memory_is_an_error_that_harms_nothing():
     kept = on_gpu([1.0, 2.0])
     with pytest.raises(MemoryError, match=r"out of memory on cuda: cannot allocate 134217728 bytes; \d+ of"):
         frit.eval(frit.broadcast_to(kept, (16 * MIB, 2)) + 1)
+    with pytest.raises(MemoryError):  # Its grid would be too large as well.
+        frit.eval(frit.broadcast_to(kept, (2**44, 2)) + 1)
     assert (kept + 1).tolist() == [2, 3]
 
 

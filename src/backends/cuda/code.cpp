@@ -1,7 +1,5 @@
 #include "backends/cuda/code.hpp"
 
-#include <limits>
-
 #include "shader/cuda.hpp"
 
 namespace frit::cuda {
@@ -22,9 +20,6 @@ Code::Code(const Context& context, const kernel::Kernel& kernel, const std::stri
 }
 
 KernelCall Code::call(std::int64_t tasks) const {
-  if (tasks > std::numeric_limits<int>::max()) {
-    detail::fail(ErrorKind::device, "cuda: cannot launch ", tasks, " workgroups: the most is 2^31 - 1");
-  }
   KernelCall result = call_;
   result.grid_x = static_cast<unsigned>(tasks);
   return result;

@@ -1,5 +1,7 @@
 #include "backends/cuda/replay.hpp"
 
+#include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "backends/cuda/code.hpp"
@@ -30,6 +32,7 @@ Replay::Replay(const Context& context, const device::CommandList& list) : contex
       continue;
     }
     Step& step = steps_.emplace_back(Step{static_cast<const Code&>(*launch.kernel).call(launch.tasks)});
+    most_tasks_ = std::max(most_tasks_, launch.tasks);
     step.call.arguments = pointers_.data() + pointers_.size();
     for (const device::Argument& argument : launch.arguments) {
       // A narrower parameter takes a word's first bytes, which are its lowest.
@@ -45,7 +48,13 @@ Replay::~Replay() {
   drop_graph();
 }
 
+void Replay::check_grids() const {
+  if (most_tasks_ <= std::numeric_limits<int>::max()) return;
+  detail::fail(ErrorKind::device, "cuda: cannot launch ", most_tasks_, " workgroups: the most is 2^31 - 1");
+}
+
 void Replay::run(const Bindings& bindings) {
+  check_grids();
   const std::lock_guard lock(mutex_);
   const Current current(context_);
   const bool suits_graph = steps_.size() >= least_graph_kernels && !calls_library_;
@@ -64,6 +73,7 @@ void Replay::run(const Bindings& bindings) {
 }
 
 std::vector<double> Replay::run_timed(const Bindings& bindings) {
+  check_grids();
   const std::lock_guard lock(mutex_);
   const Current current(context_);
   drop_graph();  // It would not learn of the arguments that are bound here.

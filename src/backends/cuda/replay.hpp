@@ -35,6 +35,8 @@ class Replay final : public device::Prepared {
     std::unique_ptr<BlasProduct> product;  // In place of a kernel.
   };
 
+  /// It waits for a run, whose buffers are taken first: a vast result is above all too large for memory.
+  void check_grids() const;
   /// Returns whether any argument has changed.
   static bool bind(Step& step, const device::Bindings& bindings);
   void launch(Step& step, const device::Bindings& bindings) const;
@@ -47,6 +49,7 @@ class Replay final : public device::Prepared {
   std::vector<Step> steps_;           // For each launch.
   std::vector<std::uint64_t> words_;  // The arguments of them all.
   std::vector<void*> pointers_;       // To each word.
+  std::int64_t most_tasks_ = 0;
   int runs_ = 0;
   bool calls_library_ = false;  // Then it has no graph, since a call's arguments could not be updated.
   Graph graph_ = nullptr;
