@@ -24,6 +24,8 @@ TORCH_DTYPES = {
     "f64": torch.float64,
     "i8": torch.int8,
 }
+# On the norm of the difference from PyTorch's result, relative to that result's.
+TOLERANCES = {"bf16": 1e-2, "f16": 2e-3, "flex32": 2e-3, "f32": 1e-5, "f64": 1e-13, "i8": 0}
 library: Any = frit  # Its names come from the compiled extension, which mypy cannot see.
 
 
@@ -136,7 +138,8 @@ def make_inputs(case: Case) -> tuple[list, list]:
     return ours, theirs
 
 
-def measure(case: Case) -> str:
+def measure(case: Case) -> bool:
+    """Prints a row, and says whether the results agree."""
     ours, theirs = make_inputs(case)
     expected = case.peers[0](*theirs).double()
     actual = torch.from_dlpack(case.ours(*ours).to("reference")).cuda().double()
@@ -148,16 +151,17 @@ def measure(case: Case) -> str:
         f"{case.operations / time / 1e6:.1f}",
         " / ".join(f"{peer:.1f}" for peer in peers),
     ]
-    return f"| {case.name} | {' | '.join(cells)} | {min(peers) / time:.2f} | {difference:.0e} |"
+    print(f"| {case.name} | {' | '.join(cells)} | {min(peers) / time:.2f} | {difference:.0e} |", flush=True)
+    return bool(difference <= TOLERANCES[case.dtype])
 
 
-def main() -> None:
+def main() -> int:
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n")
     print("| case | frit, µs | TFLOP/s | PyTorch, µs | ratio | difference |\n|---|--:|--:|--:|--:|--:|")
-    for case in cases():
-        if not sys.argv[1:] or any(part in case.name for part in sys.argv[1:]):
-            print(measure(case), flush=True)
+    parts = sys.argv[1:] or [""]
+    agree = [measure(case) for case in cases() if any(part in case.name for part in parts)]
+    return 0 if all(agree) else 1
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -21,7 +21,7 @@ from bench.gpu import call_seconds, kernel_seconds, print_kernels
 
 LEARNING_RATE = 1e-4
 COMPARED_STEPS = 5
-TOLERANCE = 0.02  # On the difference of two losses of about 11, where bf16's numbers are 0.0625 apart.
+TOLERANCE = 0.02  # On the difference of two losses, which start near 11.
 library: Any = frit
 
 
@@ -103,7 +103,7 @@ def main() -> int:
         ours = measure("frit", frit_step(folder, tokens), options.kernels)
         peers = {"torch": False} if options.eager else {"torch": False, "torch.compile": True}
         theirs = [
-            measure(name, torch_step(folder, tokens, compiled), options.kernels and compiled)
+            measure(name, torch_step(folder, tokens, compiled), options.kernels)
             for name, compiled in peers.items()
         ]
     return 0 if np.allclose(theirs, ours, rtol=0, atol=TOLERANCE) else 1

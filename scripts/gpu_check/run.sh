@@ -18,7 +18,10 @@ test_devices() {
     -k "not distilgpt2 and not openai and not greedy" --devices "$@"
 }
 
-step_shaders() { FRIT_DEVICE=reference test_devices vulkan,webgpu,opencl --one-in 8 "$@"; }
+step_shaders() {
+  local no_tests=5 # pytest's status where there is no driver.
+  FRIT_DEVICE=reference test_devices vulkan,webgpu,opencl --one-in 8 "$@" || (($? == no_tests))
+}
 
 step_tests() {
   local status=0

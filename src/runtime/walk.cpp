@@ -144,6 +144,7 @@ std::string_view Walk::key(std::span<const std::int64_t> prefix) {
     const Primitive primitive = visit.stored ? Primitive::input : operation.primitive;
     const std::int64_t kind =
         visit.stored ? 2 * alignment(node) + visit.donated : static_cast<std::int64_t>(operation.op);
+    // A stored node has a stride for each axis.
     make_room(2 + 2 * operation.shape.size() + operation.attributes.size() + node.inputs.size());
     put(static_cast<std::int64_t>(primitive) | kind << 8 |
         static_cast<std::int64_t>(operation.dtype.code()) << 16 |

@@ -13,7 +13,7 @@ class Code final : public device::CompiledKernel {
  public:
   Code(const Context& context, const kernel::Kernel& kernel, const std::string& cubin);
 
-  /// A launch of `tasks` workgroups, without its arguments.
+  /// A launch of `tasks` workgroups, without its arguments. It must not be made if they pass 2^31 - 1.
   KernelCall call(std::int64_t tasks) const;
 
  private:

@@ -35,7 +35,7 @@ class Replay final : public device::Prepared {
     std::unique_ptr<BlasProduct> product;  // In place of a kernel.
   };
 
-  /// It waits for a run, whose buffers are taken first: a vast result is above all too large for memory.
+  /// Called at each run, once the buffers are taken, so that a vast result is reported as a lack of memory.
   void check_grids() const;
   /// Returns whether any argument has changed.
   static bool bind(Step& step, const device::Bindings& bindings);
