@@ -1,5 +1,6 @@
 """Language models against `transformers`, and what running them compiles and holds in memory."""
 
+import copy
 import math
 import os
 import subprocess
@@ -40,7 +41,8 @@ def pretrained(request):
 def test_logits_agree_with_transformers_in_one_pass_and_through_a_cache(pretrained, text):
     _, model, peer = pretrained
     tokens = model.tokenizer.encode(text)
-    expected = peer(torch.tensor([tokens])).logits[0].numpy()
+    # In f32 the peer's own error is above the bound on some processors.
+    expected = copy.deepcopy(peer).double()(torch.tensor([tokens])).logits[0].numpy()
     np.testing.assert_allclose(np.asarray(model.logits(tokens)), expected, rtol=0, atol=1e-3)
 
     cache = KeyValueCache(len(tokens))

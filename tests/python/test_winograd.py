@@ -7,13 +7,13 @@ import torch
 import frit
 from test_convolution import PEER, ROUNDING, draw, ours
 
-# The images' shape, the filters' count, the options, and the side of the tiles.
+# The images' shape, the filters' count, the options, and the side of the tiles at any width of vectors.
 CASES = [
     ((2, 70, 37, 41), 75, {"padding": 1}, 4),
-    ((3, 33, 9, 150), 31, {}, 4),
+    ((3, 49, 9, 150), 63, {}, 4),
     ((40, 64, 11, 3), 48, {"padding": (0, 1)}, 4),
     ((2, 96, 14, 13), 96, {"padding": (3, 6), "groups": 2}, 4),
-    ((1, 520, 7, 7), 130, {"padding": 1}, 4),
+    ((1, 520, 7, 7), 190, {"padding": 1}, 4),
     ((3, 70, 10, 13), 258, {"padding": (0, 4), "groups": 2}, 4),
     ((30, 64, 2, 9), 64, {"padding": 1}, 2),
     ((50, 48, 5, 1), 47, {"padding": 1}, 2),

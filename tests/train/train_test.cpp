@@ -27,7 +27,11 @@ Examples examples() {
 TEST(Train, APlainLoopLearnsAndUpdatesInPlace) {
   const Examples all = examples();
   frit::data::Loader loader(all, {.batch_size = 8, .shuffle = true});
-  Mlp model;
+  // A weight must be larger than the kernels' scratch memory, which grows with the caches and the threads.
+  constexpr std::int64_t width = 2048;
+  const int threads = frit::thread_count();
+  frit::set_thread_count(1);
+  Mlp model{.hidden{784, width}, .out{width, 10}};
   frit::optim::AdamW optimizer({.lr = 1e-3});
   for (const auto& batch : loader) {
     frit::reset_peak_memory();
@@ -36,9 +40,10 @@ TEST(Train, APlainLoopLearnsAndUpdatesInPlace) {
     optimizer.step(model, grads);
     // Nothing the size of a weight has come and gone.
     if (optimizer.steps() > 1) {
-      EXPECT_LT(frit::stats().bytes_peak - frit::stats().bytes_live, 784 * 256 * 4);
+      EXPECT_LT(frit::stats().bytes_peak - frit::stats().bytes_live, 784 * width * 4);
     }
   }
+  frit::set_thread_count(threads);
   EXPECT_EQ(optimizer.steps(), 20);
   EXPECT_LT(frit::nn::cross_entropy(model(all.images), all.labels).item<float>(), 0.1);
 }
@@ -83,10 +88,8 @@ TEST(Train, TwentyThousandStepsWithAnUnreadLossKeepMemoryFlatAndCompileNothing) 
   Tensor total = frit::zeros({});
   frit::Stats warm;
   for (int step = 0; step < 20'000; ++step) {
-    if (step == 100) {
-      frit::reset_peak_memory();
-      warm = frit::stats();
-    }
+    if (step == 100) frit::reset_peak_memory();
+    if (step == 101) warm = frit::stats();  // Its peak has a step's scratch memory.
     optimizer.set_lr(1e-3 / (step + 1));
     const auto [loss, grads] =
         frit::value_and_grad([&](const frit::nn::Linear& m) { return frit::sum(frit::square(m(x))); })(model);
