@@ -81,6 +81,10 @@ class ColumnNest {
 
   // `body(point, column)`, where `column` counts from the start of the block.
   void for_columns(const Point& row, Vectors vectors, const std::function<void(const Point&, Value)>& body) {
+    if (vectors.lanes == 1) {
+      return for_elements(form_, body_, row, axis_, begin_, end_,
+                          [&](const Point& here, Value index) { body(here, index - begin_); });
+    }
     for_vectors(builder_, begin_, end_, vectors, [&](Value index, int lanes, Value count) {
       body(row.along(axis_, index, lanes, count), index - begin_);
     });

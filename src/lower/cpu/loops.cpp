@@ -112,4 +112,26 @@ void fetch_ahead(const Form& form, const Body& body, const Point& point, int axi
   }
 }
 
+void for_elements(const Form& form, const Body& body, const Point& row, int axis, Value begin, Value end,
+                  const std::function<void(const Point&, Value)>& visit) {
+  constexpr int run = 16;
+  Builder& builder = begin.builder();
+  builder.loop(begin, end, run, [&](Value first) {
+    const auto fetch = [&](const Access& access) {
+      if (axis == 0 || access.steps[axis - 1] == Step::zero) return;
+      const Value start = body.address(access, row.along(axis, first, 1, {}));
+      prefetch_lanes(
+          advance(start, builder.size(access.stride(axis - 1)) + first * builder.size(access.extra())), run);
+    };
+    for (const Term& term : form.terms) {
+      if (term.kind == Term::Kind::load && !term.operands.empty()) fetch(form.accesses[term.access]);
+    }
+    for (const Store& store : form.stores) {
+      if (store.index >= 0) fetch(form.accesses[store.access]);
+    }
+    builder.loop(first, min(first + run, end), 1,
+                 [&](Value index) { visit(row.along(axis, index, 1, {}), index); });
+  });
+}
+
 }  // namespace frit::lower::cpu

@@ -47,6 +47,11 @@ void prefetch_lanes(Value first, int lanes);
 /// Prefetches what will be written at `point`, and read one step further along `axis`.
 void fetch_ahead(const Form& form, const Body& body, const Point& point, int axis);
 
+/// Runs `visit(point, index)` on each element of `row` from `begin` to `end` along `axis`. Meanwhile it
+/// fetches the next row of whatever is gathered from or scattered to, where the processor sees no order.
+void for_elements(const Form& form, const Body& body, const Point& row, int axis, Value begin, Value end,
+                  const std::function<void(const Point&, Value)>& visit);
+
 /// Hands out a task's scratch memory. `Size` is an integer when planning and a `Value` when emitting, so that
 /// one function lays it out for both.
 template <class Size>

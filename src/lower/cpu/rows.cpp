@@ -149,13 +149,16 @@ class RowNest {
     }
     if (passes_.point_stores.empty()) return;
     if (form_.stores[0].mode == Store::Mode::scan) return scan(point);
-    // A scatter along the row goes one element at a time, and gains nothing from more lanes.
-    const Vectors vectors = form_.ordered ? Vectors{1, 1} : vectors_;
+    const int axis = form_.rank() - 1;
     for_segments(point, [&](const Point& outer, Value begin, Value end, Value position) {
-      for_vectors(builder_, begin, end, vectors, [&](Value index, int lanes, Value count) {
-        const Point here = outer.along(form_.rank() - 1, index, lanes, count);
+      const auto write = [&](const Point& here, Value index) {
         TermValues values = recall(results, passes_.count(), here, position + index);
         body_.write(passes_.point_stores, here, values);
+      };
+      // A scatter along the row gains nothing from more lanes.
+      if (form_.ordered) return for_elements(form_, body_, outer, axis, begin, end, write);
+      for_vectors(builder_, begin, end, vectors_, [&](Value index, int lanes, Value count) {
+        write(outer.along(axis, index, lanes, count), index);
       });
     });
   }
