@@ -22,6 +22,8 @@ void detect_vectors([[maybe_unused]] Target& target) {
       __builtin_cpu_supports("avx512vl")) {
     target.vector_bytes = 64;
     target.vector_registers = 32;
+    // Intel's recent cores have the instruction too, but take longer over it than over two multiply-adds.
+    target.features.bf16_dot = __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd");
   }
   unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
   __get_cpuid(1, &eax, &ebx, &ecx, &edx);

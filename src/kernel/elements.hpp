@@ -17,6 +17,7 @@ struct Features {
   bool exact_fma = true;         ///< Whether `fma` is sure to round once.
   bool relaxed_flex32 = false;   ///< Whether flex32 has arithmetic of its own, with less precision.
   bool byte_dot = false;         ///< `Opcode::byte_dot`.
+  bool bf16_dot = false;         ///< `Opcode::bf16_dot`.
 };
 
 /// u8 for bool and the 8-bit floats, u16 for the 16-bit floats, f32 for flex32, else `dtype`.

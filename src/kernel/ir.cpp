@@ -18,7 +18,7 @@ constexpr std::array opcode_table = {
     pure("negate"), pure("abs"), pure("sqrt"), pure("floor"), pure("ceil"), pure("trunc"), pure("round"),
     pure("bit_and"), pure("bit_or"), pure("bit_xor"), pure("shift_left"), pure("shift_right"),
     pure("equal"), pure("not_equal"), pure("less"), pure("less_equal"),
-    pure("select"), pure("convert"), pure("bitcast"), pure("byte_dot"),
+    pure("select"), pure("convert"), pure("bitcast"), pure("byte_dot"), pure("bf16_dot"),
     pure("splat"), pure("extract"), pure("insert"), pure("shuffle"), pure("any"),
     pure("advance"), pure("scratch"), impure("array"), pure("table"),
     impure("load"), statement("store"), statement("prefetch"), impure("atomic"),

@@ -60,6 +60,9 @@ enum class Opcode : std::uint8_t {
   // Of two vectors of 8 i32, as unsigned and as signed bytes: 16 i16, each the sum of two neighbouring
   // products, which must fit. Only for targets with `Features::byte_dot`.
   byte_dot,
+  // (16 f32, 16 i32, 16 i32), where each i32 holds two bf16: adds the high halves' product and then the low
+  // ones', as `fma` would if subnormals were 0. Only for targets with `Features::bf16_dot`.
+  bf16_dot,
   // Lanes.
   splat,
   extract,  // Lane `immediate`.

@@ -134,6 +134,7 @@ class Verifier {
         return expect_if(is_number(type) || is_half(type), "a number", {{operand(0).element, type.lanes}});
       case bitcast: return check_bitcast(operand(0), type);
       case byte_dot: return expect_result({int16, 16}, {{int32, 8}, {int32, 8}});
+      case bf16_dot: return expect_result({float32, 16}, {{float32, 16}, {int32, 16}, {int32, 16}});
       case splat: return expect_if(type.lanes > 1, "a vector", {{type.element}});
       case extract:
         check_lane(immediate, operand(0).lanes);

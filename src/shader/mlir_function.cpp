@@ -91,6 +91,7 @@ class FunctionPrinter {
       case Opcode::bitcast:
         return source == type ? at(0) : value({"llvm.bitcast ", at(0), " : ", source, " to ", type});
       case Opcode::byte_dot: return byte_dot(it);
+      case Opcode::bf16_dot: return bf16_dot(it);
       case Opcode::splat: return value({"vector.splat ", at(0), " : ", type});
       case Opcode::extract:
         return value({"vector.extract ", at(0), "[", immediate, "] : ", type, " from ", source});
@@ -191,6 +192,15 @@ class FunctionPrinter {
     };
     return value({"llvm.call_intrinsic \"llvm.x86.avx2.pmadd.ub.sw\"(", bytes(0), ", ", bytes(1),
                   ") : (vector<32xi8>, vector<32xi8>) -> vector<16xi16>"});
+  }
+
+  std::string bf16_dot(const Instruction& instruction) {
+    const auto halves = [&](std::size_t position) {
+      return value({"llvm.bitcast ", operand(instruction, position), " : vector<16xi32> to vector<32xbf16>"});
+    };
+    return value({"llvm.call_intrinsic \"llvm.x86.avx512bf16.dpbf16ps.512\"(", operand(instruction, 0), ", ",
+                  halves(1), ", ", halves(2),
+                  ") : (vector<16xf32>, vector<32xbf16>, vector<32xbf16>) -> vector<16xf32>"});
   }
 
   /// Where kernel IR has an unspecified value LLVM has poison, which spreads even through `and` with zero.

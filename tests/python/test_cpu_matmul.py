@@ -16,6 +16,8 @@ SIZES = {
     "colliding_rows": (61, 1024, 400),
     "kept_copies": (301, 1031, 1100),
     "tall": (3100, 33, 17),
+    "one_vector_of_columns": (3100, 530, 7),
+    "three_vectors_of_columns": (3100, 530, 41),
 }
 ORDERS = list(itertools.product("CF", repeat=2))
 
@@ -49,6 +51,44 @@ def test_small_whole_numbers_multiply_exactly_with_an_epilogue(dtype, result, si
 def test_narrow_integers_multiply_into_i32_and_wrap(dtype, limit, size, orders):
     (a, b), expected = operands(size, orders, dtype, limit)
     np.testing.assert_array_equal(np.asarray(frit.matmul(a, b, dtype="i32")), expected.astype(np.int32))
+
+
+@pytest.mark.parametrize("size", ["transposed_product", "kept_copies"])
+def test_operands_without_a_unit_stride_multiply_exactly(size):
+    (a, b), expected = operands(size, "CC", "bf16", 50)
+    wide = [frit.stack([x, frit.full_like(x, np.nan)], axis=-1) for x in (a, b)]
+    frit.eval(wide)
+    np.testing.assert_array_equal(np.asarray(frit.matmul(*(x[..., 0] for x in wide), dtype="f32")), expected)
+
+
+# Some processors have an instruction for bf16 that takes subnormal factors and sums for 0.
+@pytest.mark.parametrize("orders", ORDERS)
+@pytest.mark.parametrize("size", ["transposed_product", "kept_copies"])
+@pytest.mark.parametrize("exponents", [(-133, 100), (100, -133), (-70, -70), (-64, -63), (-56, -56)])
+def test_bf16_keeps_subnormal_factors_and_sums(exponents, size, orders):
+    (a, b), expected = operands(size, orders, "bf16", 50)
+    a, b = (x * 2.0**exponent for x, exponent in zip((a, b), exponents, strict=True))
+    frit.eval(a, b)
+    actual = frit.matmul(a, b, dtype="f32")
+    np.testing.assert_array_equal(np.asarray(actual), expected * 2.0 ** sum(exponents))
+
+
+@pytest.mark.parametrize("place", [0, 517, 1100])
+def test_a_tiny_bf16_counts_and_changes_no_bit_of_the_rows_beside_it(place):
+    random = np.random.default_rng(3)
+    x, weight = (random.standard_normal((count, 1101), np.float32) for count in (300, 599))
+    weight[:, place] = 2.0**100
+
+    def product(value):
+        x[:, place] = x[100] = 0
+        x[100, place] = value
+        a, b = (frit.asarray(array, dtype="bf16") for array in (x, weight))
+        frit.eval(a, b)
+        return np.array(frit.matmul(a, b.T, dtype="f32"))
+
+    expected = product(0)
+    expected[100] = 2.0**-30
+    np.testing.assert_array_equal(product(2.0**-130), expected)
 
 
 def test_a_row_has_the_same_bits_in_any_batch_and_with_any_threads():

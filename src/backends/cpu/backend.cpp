@@ -107,7 +107,10 @@ class CpuBackend final : public device::KernelBackend, public device::Resumable 
                         8 * target().vector_bytes, "-bit vectors");
   }
 
-  DTypeSupport support(DType /*dtype*/) const override { return {.store = true, .compute = true}; }
+  DTypeSupport support(DType dtype) const override {
+    return {
+        .store = true, .compute = true, .matmul_hardware = dtype == bfloat16 && target_.features.bf16_dot};
+  }
   const device::Target& target() const override { return target_; }
 
   std::vector<std::shared_ptr<const device::CompiledKernel>> compile(

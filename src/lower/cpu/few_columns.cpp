@@ -63,13 +63,13 @@ Routine multiply_few_columns(DType wide, const Target& target) {
                           builder.buffer(1, wide), builder.size(3), builder.size(4), builder.buffer(2, wide),
                           builder.size(5),         builder.size(6)};
     const Tile tile = register_tile(wide, target);
-    const int half = (tile.vectors + 1) / 2;
     builder.loop(0, product.rows, tile.rows, [&](Value first) {
       builder.loop(divide_up(product.columns, tile.width()), [&](Value panel) {
-        builder.branch(
-            product.columns - panel * tile.width() > half * tile.lanes,
-            [&] { multiply_tile(builder, product, tile, first, panel, tile.vectors); },
-            [&] { multiply_tile(builder, product, tile, first, panel, half); });
+        const Value filled = min(divide_up(product.columns, tile.lanes) - panel * tile.vectors, tile.vectors);
+        for (int vectors = 1; vectors <= tile.vectors; ++vectors) {
+          builder.branch(filled == vectors,
+                         [&] { multiply_tile(builder, product, tile, first, panel, vectors); });
+        }
       });
     });
   });

@@ -26,13 +26,16 @@ class Matmul : Template {
         has_slabs_(depth_ > size(slab_depth)),
         swapped_(size(is_swapped) != 0),
         at_(variant, tile_, builder_.index(0), select(has_slabs_, size(task_rows), size(strip_rows)),
-            size(block_columns), size(slab_depth), builder_.index(0)) {}
+            size(block_columns), size(slab_depth), builder_.index(0)) {
+    if (variant.pairs_bf16()) lines_[0].dtype = lines_[1].dtype = pairs;
+  }
 
   kernel::Kernel emit() {
     const std::vector<Value> task =
         unflatten(builder_.task_index(), {Value(), size(column_tasks), size(row_tasks)});
     const std::vector<Value> batch = unflatten(task[0], a_.outer_extents(2));
     matrices_ = {a_.at(batch), b_.at(batch)};
+    if (variant_.pairs_bf16()) matrices_ = {bitcast(matrices_[0], pairs), bitcast(matrices_[1], pairs)};
     batch_row_ = task[0] * a_.extent(-2);
     first_row_ = task[2] * size(task_rows);
     rows_ = min(select(swapped_, lines_[1].count, lines_[0].count) - first_row_, size(task_rows));
@@ -40,13 +43,19 @@ class Matmul : Template {
     const Value last = min(first + size(task_columns), select(swapped_, lines_[0].count, lines_[1].count));
     builder_.loop(first, last, size(block_columns), [&](Value column) {
       builder_.loop(0, depth_, size(slab_depth), [&](Value start) {
-        const Block block{column, min(last - column, size(block_columns)), start,
-                          min(depth_ - start, size(slab_depth)), column == first};
+        Block block{column,          min(last - column, size(block_columns)),
+                    start,           min(depth_ - start, size(slab_depth)),
+                    column == first, {}};
         builder_.branch(swapped_, [&] { pack(0, block); }, [&] { pack(1, block); });
+        if (variant_.pairs_bf16()) {
+          block.is_tiny = holds_tiny_bf16(scratch(at_.panels), at_.panel_stride, panels(block),
+                                          words(block.depth) * tile_.width(), target_);
+        }
         builder_.loop(0, rows_, size(strip_rows), [&](Value row) {
           // With one slab a strip's sums are finished at once, so every strip uses the same rows of scratch.
           const Strip strip{row, min(rows_ - row, size(strip_rows)),
-                            advance(scratch(at_.sums), select(has_slabs_, row, 0) * at_.sum_stride)};
+                            advance(builder_.scratch(variant_.wide, at_.sums),
+                                    select(has_slabs_, row, 0) * at_.sum_stride)};
           builder_.branch(swapped_, [&] { multiply(1, strip, block); }, [&] { multiply(0, strip, block); });
           builder_.branch(start + block.depth == depth_, [&] { finish(strip, block); });
         });
@@ -56,14 +65,18 @@ class Matmul : Template {
   }
 
  private:
+  static constexpr int turned_stride = Scratch<Value>::turned_stride;
+
   struct Block {
-    Value first_column, columns, start, depth, is_first;
+    Value first_column, columns, start, depth, is_first, is_tiny;
   };
   struct Strip {
     Value row, rows, sums;
   };
 
   Value scratch(Value offset) { return builder_.scratch(word_, offset); }
+  Value words(Value depth) const { return divide_up(depth, variant_.depth_per_word()); }
+  Value panels(const Block& block) const { return divide_up(block.columns, tile_.width()); }
 
   Value line_at(int operand, Value line, Value depth) const {
     return advance(matrices_[operand], line * lines_[operand].stride + depth * lines_[operand].depth_stride);
@@ -79,10 +92,15 @@ class Matmul : Template {
   void multiply(int left, const Strip& strip, const Block& block) {
     const Value source = line_at(left, first_row_ + strip.row, block.start);
     const auto multiply_from = [&](Value rows, Value stride) {
-      builder_.call(multiply_rows(variant_.packed, target_),
-                    {rows, stride, strip.rows, divide_up(block.depth, variant_.depth_per_word()),
-                     scratch(at_.panels), at_.panel_stride, divide_up(block.columns, tile_.width()),
-                     strip.sums, at_.sum_stride, block.start});
+      const auto call = [&](const Routine& routine) {
+        builder_.call(routine, {rows, stride, strip.rows, words(block.depth), scratch(at_.panels),
+                                at_.panel_stride, panels(block), strip.sums, at_.sum_stride, block.start});
+      };
+      if (!variant_.pairs_bf16()) return call(multiply_rows(variant_.packed, target_));
+      builder_.branch(
+          block.is_tiny | holds_tiny_bf16(rows, stride, strip.rows, words(block.depth), target_),
+          [&] { call(multiply_bf16_pairs(true, target_)); },
+          [&] { call(multiply_bf16_pairs(false, target_)); });
     };
     const auto multiply_copy = [&] {
       const Value keeps = size(row_source) == static_cast<int>(kept);
@@ -94,13 +112,13 @@ class Matmul : Template {
     };
     const auto multiply_in_place = [&] {
       const auto usual = [&] { multiply_from(source, lines_[left].stride); };
-      if (left == 0 || !word_.is_float()) return usual();
+      if (!word_.is_float()) return usual();
       const auto few = [&] {
         builder_.call(multiply_few_columns(word_, target_),
                       {source, lines_[left].stride, strip.rows, block.depth, scratch(at_.panels),
                        at_.panel_stride, block.columns, strip.sums, at_.sum_stride, block.start});
       };
-      builder_.branch(block.columns < few_panels * tile_.width(), few, usual);
+      builder_.branch(block.columns < few_columns(left, tile_), few, usual);
     };
     if (!variant_.can_stay_in_place(left, lines_[left].dtype)) return multiply_copy();
     builder_.branch(size(row_source) == static_cast<int>(in_place), multiply_in_place, multiply_copy);
@@ -108,6 +126,13 @@ class Matmul : Template {
 
   void copy_strip(int left, Value source, Value rows, Value depth, Value copy) {
     const Lines<Value>& lines = lines_[left];
+    if (variant_.transposes(left) && variant_.packed == pairs) {
+      builder_.call(
+          pack_panels(lines.dtype, pairs, Contiguous::columns, target_),
+          {source, lines.depth_stride, 1, depth, rows, scratch(at_.paired), tile_.width(), turned_stride});
+      return transpose(word_, scratch(at_.paired), builder_.index(turned_stride), words(depth), rows, copy,
+                       at_.copy_stride);
+    }
     if (variant_.transposes(left)) {
       return transpose(lines.dtype, source, lines.depth_stride, depth, rows, copy, at_.copy_stride);
     }
@@ -120,15 +145,14 @@ class Matmul : Template {
   // Panels that lie side by side are rows.
   void transpose(DType dtype, Value source, Value stride, Value rows, Value columns, Value destination,
                  const Operand& destination_stride) {
-    builder_.call(pack_panels(dtype, word_, Contiguous::depth, target_),
+    builder_.call(pack_panels(dtype, destination.dtype(), Contiguous::depth, target_),
                   {source, 1, stride, columns, rows, destination, tile_.width(), destination_stride});
   }
 
   void finish(const Strip& strip, const Block& block) {
-    constexpr int turned_stride = Scratch<Value>::turned_stride;
-    const Value turned = scratch(at_.turned);
+    const Value turned = builder_.scratch(variant_.wide, at_.turned);
     builder_.branch(swapped_, [&] {
-      transpose(word_, strip.sums, at_.sum_stride, strip.rows, block.columns, turned, turned_stride);
+      transpose(variant_.wide, strip.sums, at_.sum_stride, strip.rows, block.columns, turned, turned_stride);
     });
     const Value row = first_row_ + strip.row;
     finish_rows(batch_row_ + select(swapped_, block.first_column, row),

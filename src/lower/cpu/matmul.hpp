@@ -28,19 +28,24 @@ enum RowSource : std::uint8_t { in_place, copied, kept };
 struct Variant {
   std::array<Contiguous, 2> layouts;  ///< Of a and b. `columns` is for an operand that runs across its lines.
   DType packed;                       ///< The product's wide type, or `pairs`.
+  DType wide;                         ///< Of the sums.
 
+  bool pairs_bf16() const { return packed == pairs && wide == float32; }
   int depth_per_word() const { return packed == pairs ? 2 : 1; }
   bool can_stay_in_place(int operand, DType dtype) const {
     return layouts[operand] == Contiguous::depth && kernel::memory_type(dtype) == packed && packed != pairs;
   }
-  bool transposes(int operand) const { return layouts[operand] == Contiguous::columns && packed != pairs; }
+  bool transposes(int operand) const { return layouts[operand] == Contiguous::columns; }
 };
 
 /// What is transposed moves by whole cache lines, and so in strips of this many rows.
 inline constexpr int tall_strip = 48;
 
-/// With fewer panels than this, the transposed product goes to `multiply_few_columns`.
-inline constexpr std::int64_t few_panels = 4;
+/// A block with fewer columns than this goes to `multiply_few_columns`. `left` is 1 for the transposed
+/// product.
+inline std::int64_t few_columns(int left, Tile tile) {
+  return left == 1 ? 4 * tile.width() : tile.width() - tile.lanes + 1;
+}
 
 /// An operand as lines along the depth: the rows of a, or the columns of b.
 template <class Size>
@@ -57,7 +62,8 @@ auto lines_of(const Operand& a, const Operand& b) {
 
 template <class Size>
 struct Scratch {
-  /// `copied_rows` and `summed_rows` are how many are held at once.
+  /// `copied_rows` and `summed_rows` are how many are held at once. The copies come last, so that a kernel
+  /// need not know their count.
   Scratch(Variant variant, Tile tile, Size copied_rows, Size summed_rows, Size columns, Size slab,
           Size zero) {
     const DType word = word_type(variant.packed);
@@ -69,13 +75,14 @@ struct Scratch {
     ScratchLayout<Size> layout{zero};
     panels = layout.take(panel_stride * (columns / tile.width()), word);
     turned = layout.take(sum_stride * turned_stride, word);
+    paired = layout.take(words * (variant.packed == pairs ? turned_stride : 0), word);
     sums = layout.take(sum_stride * (summed_rows + 1), word);
     copies = layout.take(copy_stride * (copied_rows + 16), word);
     bytes = layout.end;
   }
 
   static constexpr int turned_stride = 80;
-  Size copy_stride, panel_stride, sum_stride, panels, turned, sums, copies, bytes;
+  Size copy_stride, panel_stride, sum_stride, panels, turned, paired, sums, copies, bytes;
 };
 
 kernel::Kernel emit(const Form& form, const Target& target, Variant variant);

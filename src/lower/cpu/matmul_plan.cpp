@@ -18,6 +18,9 @@ constexpr double move_along = 0.9, move_across = 1.1, move_singly = 2.5;
 // An interrupt waits for the running tasks, so none has many more products than this: a fraction of a second.
 constexpr std::int64_t most_task_products = std::int64_t{1} << 34;
 
+// In words. A slab is one running sum, whose error grows with its length, and longer ones are no faster.
+constexpr std::int64_t longest_slab = 512;
+
 struct Split {
   int left = 0;
   std::int64_t height = 0, width = 0, block = 0;
@@ -25,7 +28,10 @@ struct Split {
   double cycles = 0;
 };
 
-bool fits_pair(DType dtype) { return dtype == int8 || dtype == uint8 || dtype == int16; }
+bool fits_pair(DType dtype, DType wide, const Target& target) {
+  if (wide == float32) return dtype == bfloat16 && target.features.bf16_dot;
+  return wide == int32 && (dtype == int8 || dtype == uint8 || dtype == int16);
+}
 
 class Planner {
  public:
@@ -36,8 +42,9 @@ class Planner {
         batches_(fusion.parallel_points() / (lines_[0].count * lines_[1].count)) {
     const DType wide = product_type(fusion.form.heavy->dtype);
     tile_ = register_tile(wide, target);
+    variant_.wide = wide;
     variant_.packed =
-        wide == int32 && fits_pair(lines_[0].dtype) && fits_pair(lines_[1].dtype) ? pairs : wide;
+        fits_pair(lines_[0].dtype, wide, target) && fits_pair(lines_[1].dtype, wide, target) ? pairs : wide;
     for (int operand = 0; operand < 2; ++operand) {
       const Lines<std::int64_t>& lines = lines_[operand];
       variant_.layouts[operand] =
@@ -47,7 +54,8 @@ class Planner {
     // A strip's slab fills three eighths of the first-level cache. It fixes the order of each sum, so it does
     // not depend on the thread count.
     const int bytes = variant_.packed.size_in_bytes();
-    const std::int64_t usual = target.l1_bytes * 3 / 8 / tile_.rows / bytes;
+    const std::int64_t usual =
+        std::min(target.l1_bytes * 3 / 8 / tile_.rows / bytes, longest_slab * variant_.depth_per_word());
     slab_ = even_piece(
         depth_, choose(fusion, "slab", usual, {usual / 2, usual * 3 / 4, usual * 3 / 2, usual * 2}), 8);
     const std::int64_t block_bytes = target.l2_bytes * choose(fusion, "eighths_of_l2", 3, {1, 2, 4, 6}) / 8;
@@ -65,7 +73,7 @@ class Planner {
     const std::int64_t cuts = ceil_divide(4 * workers, batches_);
     // Tasks that shared out a few columns would each read all the rows, and their shares would be uneven.
     const bool stays_whole =
-        left == 1 && columns < few_panels * tile_.width() && rows >= 2 * workers * tall_strip;
+        left == 1 && columns < few_columns(left, tile_) && rows >= 2 * workers * tall_strip;
     const std::int64_t most_across = stays_whole ? 1 : cuts + 1;
     Split best;
     for (std::int64_t down = fewest_down; down <= fewest_down + cuts; ++down) {
@@ -123,10 +131,12 @@ class Planner {
     const double pack =
         std::array{move_along, move_across, move_singly}[static_cast<int>(variant_.layouts[1 - left])];
     const auto rows = static_cast<double>(std::min(height, round_up(lines_[left].count, 2)));
-    // A panel that `multiply_few_columns` halves takes about three quarters of the time.
-    const bool halves = left == 1 && source == in_place && variant_.packed.is_float() &&
-                        width < few_panels * tile_.width() && 2 * (width - lines_[0].count) >= tile_.width();
-    const auto columns = static_cast<double>(width - (halves ? tile_.width() / 4 : 0));
+    // `multiply_few_columns` leaves out empty vectors, but a lone one takes as long as one and a half.
+    const std::int64_t filled = std::min(width, round_up(lines_[1 - left].count, tile_.lanes));
+    const bool leaves_out =
+        source == in_place && variant_.packed.is_float() && filled < few_columns(left, tile_);
+    const auto columns = static_cast<double>(
+        leaves_out ? filled + (filled % tile_.width() == tile_.lanes ? tile_.lanes / 2 : 0) : width);
     const double each_depth = rows * columns / (2.0 * tile_.lanes * variant_.depth_per_word()) +
                               rows * (copy * copies + 0.1 * blocks) + columns * pack;
     return {left,   height,

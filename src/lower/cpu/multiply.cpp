@@ -8,9 +8,23 @@
 namespace frit::lower::cpu {
 namespace {
 
+// What the words of a and b hold, and how they are multiplied.
+enum class Factors : std::uint8_t { plain, integer_pairs, bf16_pairs, tiny_bf16_pairs };
+
 struct PanelProduct {
   Value a, a_row_stride, a_depth_stride, rows, depth, b, b_panel_stride, panels, c, c_row_stride, accumulate;
-  bool paired;
+  Factors factors;
+
+  // A word takes this many multiply-adds, each of one `part`.
+  int parts() const { return factors == Factors::tiny_bf16_pairs ? 2 : 1; }
+  Value part(Value word, int number) const {
+    return parts() == 1 ? word : bitcast(number == 0 ? word & -0x10000 : word << 16, float32);
+  }
+  Value multiply_add(Value x, Value y, Value sum) const {
+    if (factors == Factors::integer_pairs) return sum + pair_dot(x, y);
+    if (factors != Factors::bf16_pairs) return fma(x, y, sum);
+    return sum.builder().emit(kernel::Opcode::bf16_dot, sum.type(), {sum, splat(x, y.lanes()), y});
+  }
 };
 
 // `height` rows from `first`, across every panel. A row past the end repeats the last.
@@ -33,14 +47,16 @@ void multiply_strip(Builder& builder, const PanelProduct& product, Value first, 
     for (int i = 0; i < height * tile.vectors; ++i)
       sums.emplace_back(splat(builder.constant(wide, 0), tile.lanes));
     const auto step = [&](Value k) {
-      std::vector<Value> b_row;
-      for (int v = 0; v < tile.vectors; ++v)
-        b_row.push_back(load(b, k * tile.width() + v * tile.lanes, tile.lanes));
-      for (int row = 0; row < height; ++row) {
-        const Value a = load(a_rows[row], k * product.a_depth_stride);
-        for (int v = 0; v < tile.vectors; ++v) {
-          const Variable& sum = sums[row * tile.vectors + v];
-          sum.set(product.paired ? sum.get() + pair_dot(a, b_row[v]) : fma(a, b_row[v], sum.get()));
+      for (int part = 0; part < product.parts(); ++part) {
+        std::vector<Value> b_row;
+        for (int v = 0; v < tile.vectors; ++v)
+          b_row.push_back(product.part(load(b, k * tile.width() + v * tile.lanes, tile.lanes), part));
+        for (int row = 0; row < height; ++row) {
+          const Value a = product.part(load(a_rows[row], k * product.a_depth_stride), part);
+          for (int v = 0; v < tile.vectors; ++v) {
+            const Variable& sum = sums[row * tile.vectors + v];
+            sum.set(product.multiply_add(a, b_row[v], sum.get()));
+          }
         }
       }
     };
@@ -145,10 +161,10 @@ void sum_rows(Builder& builder, const FewRows& product) {
   builder.loop(spacing * group, product.depth, 1, [&](Value first) { add_rows(first, 1); });
 }
 
-Routine define_panel_product(DType wide, bool strided, const Target& target) {
-  const std::string name = detail::text(strided ? "multiply_panels_" : "multiply_rows_", wide);
+Routine define_panel_product(const std::string& name, DType word, Factors factors, bool strided,
+                             const Target& target) {
   return define_routine(name, target, [&](Builder& builder) {
-    const DType word = word_type(wide);
+    const DType sum = factors == Factors::plain || factors == Factors::integer_pairs ? word : float32;
     int sizes = 0;
     const auto next = [&] { return builder.size(sizes++); };
     const PanelProduct product{.a = builder.buffer(0, word),
@@ -159,13 +175,13 @@ Routine define_panel_product(DType wide, bool strided, const Target& target) {
                                .b = builder.buffer(1, word),
                                .b_panel_stride = next(),
                                .panels = next(),
-                               .c = builder.buffer(2, word),
+                               .c = builder.buffer(2, sum),
                                .c_row_stride = next(),
                                .accumulate = next(),
-                               .paired = wide == pairs};
+                               .factors = factors};
     const Tile tile = register_tile(word, target);
-    // Integer products pass through a register, and the tile leaves none to spare for unrolling them.
-    const int unroll = word.is_float() ? 4 : 1;
+    // Other products pass through a register, and the tile leaves none to spare for unrolling them.
+    const int unroll = word.is_float() || factors == Factors::bf16_pairs ? 4 : 1;
     builder.loop(0, product.rows, tile.rows, [&](Value first) {
       const Value left = product.rows - first;
       builder.branch(
@@ -181,9 +197,35 @@ Routine define_panel_product(DType wide, bool strided, const Target& target) {
 
 }  // namespace
 
-Routine multiply_panels(DType wide, const Target& target) { return define_panel_product(wide, true, target); }
+Routine multiply_panels(DType wide, const Target& target) {
+  return define_panel_product(detail::text("multiply_panels_", wide), wide, Factors::plain, true, target);
+}
 
-Routine multiply_rows(DType wide, const Target& target) { return define_panel_product(wide, false, target); }
+Routine multiply_rows(DType wide, const Target& target) {
+  return define_panel_product(detail::text("multiply_rows_", wide), word_type(wide),
+                              wide == pairs ? Factors::integer_pairs : Factors::plain, false, target);
+}
+
+Routine multiply_bf16_pairs(bool tiny, const Target& target) {
+  return define_panel_product(tiny ? "multiply_tiny_bf16_pairs" : "multiply_bf16_pairs", word_type(pairs),
+                              tiny ? Factors::tiny_bf16_pairs : Factors::bf16_pairs, false, target);
+}
+
+Value holds_tiny_bf16(Value words, Value stride, Value lines, Value length, const Target& target) {
+  // From 2^-56 on a bf16 is a multiple of 2^-63, so products and their sums are multiples of 2^-126, the
+  // least normal number. A shift drops the sign, and taking 1 off makes zeros the largest.
+  constexpr int least_safe = ((127 - 56) << 8) - 1;
+  Builder& builder = words.builder();
+  const int lanes = register_tile(words.dtype(), target).lanes;
+  const Variable least(splat(builder.constant(uint16, least_safe), 2 * lanes));
+  builder.loop(lines, [&](Value line) {
+    for_vectors(builder, 0, length, {lanes, 2}, [&](Value at, int run, Value count) {
+      const Value keys = (bitcast(load(advance(words, line * stride), at, run, count), uint16) << 1) - 1;
+      least.set(min(least.get(), fold_lanes(keys, [](Value x, Value y) { return min(x, y); }, 2 * lanes)));
+    });
+  });
+  return any(least.get() < least_safe);
+}
 
 Routine multiply_few_rows(DType dtype, DType wide, int rows, Contiguous contiguous, const Target& target) {
   const bool dots = contiguous == Contiguous::depth;

@@ -128,6 +128,7 @@ Routine copy_rows(DType dtype, DType wide, bool unit_stride, const Target& targe
       };
       if (unit_stride) return for_vectors(builder, 0, columns, {register_tile(wide, target).lanes, 2}, copy);
       builder.loop(columns, [&](Value column) { copy(column, 1, {}); });
+      if (wide == pairs) store(to, columns, builder.constant(pairs, 0));
     });
   });
 }

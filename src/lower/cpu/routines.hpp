@@ -10,10 +10,10 @@ namespace frit::lower::cpu {
 
 using Routine = std::shared_ptr<const kernel::Kernel>;
 
-/// As the wide type of `pack_panels` and `multiply_panels`: two consecutive depths share an i32, whose two
-/// products are one instruction. `multiply_panels` counts the depth in these words.
+/// As the wide type of `pack_panels` and `multiply_rows`: two consecutive depths share an i32, whose two
+/// products are one instruction. `multiply_rows` counts the depth in these words.
 inline constexpr DType pairs = int16;
-/// What panels and sums are made of.
+/// What panels are made of.
 inline DType word_type(DType wide) { return wide == pairs ? int32 : wide; }
 
 /// `length` in equal pieces of about `most` or less, each a multiple of `unit`.
@@ -41,6 +41,12 @@ Contiguous contiguous_axis(std::int64_t depth_stride, std::int64_t column_stride
 Routine multiply_panels(DType wide, const Target& target);
 /// The same without the depth stride, which is 1. Its addresses then fit the registers.
 Routine multiply_rows(DType wide, const Target& target);
+/// The same for pairs that hold the bits of bf16, with sums of f32. It needs `Features::bf16_dot`, which
+/// takes subnormals for 0. With `tiny` it keeps them, at less than half the speed, and otherwise has the same
+/// bits.
+Routine multiply_bf16_pairs(bool tiny, const Target& target);
+/// Whether a product with any of these pairs could meet a subnormal. `stride` and `length` count words.
+Value holds_tiny_bf16(Value words, Value stride, Value lines, Value length, const Target& target);
 
 /// Copies a [depth, columns] matrix into panels. It fills the last panel with harmless values, and may write
 /// a vector's worth too far along the depth. (source, depth stride, column stride, depth, columns, panels,
@@ -48,7 +54,8 @@ Routine multiply_rows(DType wide, const Target& target);
 Routine pack_panels(DType dtype, DType wide, Contiguous contiguous, const Target& target);
 
 /// Copies a [rows, columns] matrix into rows with unit stride. It may write a vector too far in each.
-/// (source, row stride, column stride, rows, columns, destination, destination row stride)
+/// An odd row of pairs ends with a 0. (source, row stride, column stride, rows, columns, destination,
+/// destination row stride)
 Routine copy_rows(DType dtype, DType wide, bool unit_stride, const Target& target);
 
 /// c = a b for exactly `rows` rows of a, which is wide with unit stride along the depth, reading b as it

@@ -82,8 +82,26 @@ Probe arithmetic_probe(const ThroughputKey& key, const Target& target, int threa
   return builder.finish(total(values), builder.workers * chains * steps * lanes * (in_pairs ? 4 : 2));
 }
 
+// A CPU's only matrix hardware. The factors cancel, so the sums stay where they start.
+Probe bf16_dot_probe(const ThroughputKey& key, const Target& target, int threads) {
+  ProbeBuilder builder(key, target, threads);
+  const int lanes = target.vector_bytes / 4;
+  const int chains = target.vector_registers * 3 / 4;
+  const Value a = splat(builder.constant(int32, 0x3F353F35), lanes);
+  const Value b = splat(builder.constant(int32, 0x3F4DBF4D), lanes);
+  std::vector<Variable> sums;
+  for (int chain = 0; chain < chains; ++chain)
+    sums.emplace_back(splat(convert(builder.worker + chain, float32), lanes));
+  builder.loop(builder.rounds(), [&](Value) {
+    for (const Variable& sum : sums)
+      sum.set(builder.emit(kernel::Opcode::bf16_dot, {float32, lanes}, {sum.get(), a, b}));
+  });
+  return builder.finish(total(sums), builder.workers * chains * lanes * 4);
+}
+
 // The matmul template's largest block, on tiles that stay in shared memory.
 Probe matrix_probe(const ThroughputKey& key, const Target& target, int threads) {
+  if (target.family == Target::Family::cpu) return bf16_dot_probe(key, target, threads);
   using namespace lower::gpu::templates;
   const MatrixUnits units = matrix_units(target);
   const CoreTiling tiling =

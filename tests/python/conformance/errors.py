@@ -103,6 +103,7 @@ def attended(s):
     score = np.linalg.norm(q, axis=-1).max(initial=0) * np.linalg.norm(k, axis=-1).max(initial=0)
     steps = depth(q.shape[-1]) * score / np.sqrt(max(q.shape[-1], 1)) + depth(k.shape[-2])
     error = steps * s.eps
-    if frit.Device(s.device).support(s.dtype).matmul_hardware:  # It takes the weights in the operands' dtype.
+    # A GPU's matrix units take the weights in the operands' dtype.
+    if str(s.device) != "cpu" and frit.Device(s.device).support(s.dtype).matmul_hardware:
         error += s.rounding / 2
     return error * magnitude(s.evaluate({**s.operands, "z": v})) + s.tiny
