@@ -13,6 +13,7 @@
 #include "backends/cpu/compiler.hpp"
 #include "backends/cpu/loaded_object.hpp"
 #include "device/kernel_backend.hpp"
+#include "lower/cpu/routines.hpp"
 #include "shader/mlir.hpp"
 #include "support/tensors.hpp"
 
@@ -75,20 +76,35 @@ std::string last_symbol(const std::string& module) {
   return module.substr(start, module.find('(', start) - start);
 }
 
+std::string disassemble(const std::string& object) {
+  const std::string path = ::testing::TempDir() + "frit-kernels-" + std::to_string(getpid());
+  std::ofstream(path, std::ios::binary) << object;
+  const std::string command = FRIT_OBJDUMP " -d --no-show-raw-insn '" + path + "'";
+  // NOLINTNEXTLINE(cert-env33-c)
+  const std::unique_ptr<FILE, int (*)(FILE*)> output(popen(command.c_str(), "r"), pclose);
+  std::string text;
+  for (int letter = 0; output && (letter = std::fgetc(output.get())) != EOF;)
+    text += static_cast<char>(letter);
+  unlink(path.c_str());
+  return text;
+}
+
+void add_code_generators() {
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+  LLVMInitializeAArch64TargetInfo();
+  LLVMInitializeAArch64Target();
+  LLVMInitializeAArch64TargetMC();
+  LLVMInitializeAArch64AsmPrinter();
+}
+
 class Processors : public ::testing::TestWithParam<Which> {
  protected:
   using Function = std::function<Tensor(const std::vector<Tensor>&)>;
 
-  static void SetUpTestSuite() {
-    LLVMInitializeX86TargetInfo();
-    LLVMInitializeX86Target();
-    LLVMInitializeX86TargetMC();
-    LLVMInitializeX86AsmPrinter();
-    LLVMInitializeAArch64TargetInfo();
-    LLVMInitializeAArch64Target();
-    LLVMInitializeAArch64TargetMC();
-    LLVMInitializeAArch64AsmPrinter();
-  }
+  static void SetUpTestSuite() { add_code_generators(); }
 
   /// Checks `function` against the reference, to `tolerance` of its largest result. Gives the instructions of
   /// the kernels that it needed and that no earlier test did.
@@ -132,20 +148,6 @@ class Processors : public ::testing::TestWithParam<Which> {
     });
   }
   static auto has_f32_products() { return has("vfmadd[0-9]+ps[^\n]*zmm", "fmla\tv[0-9]+\\.4s"); }
-
- private:
-  static std::string disassemble(const std::string& object) {
-    const std::string path = ::testing::TempDir() + "frit-kernels-" + std::to_string(getpid());
-    std::ofstream(path, std::ios::binary) << object;
-    const std::string command = FRIT_OBJDUMP " -d --no-show-raw-insn '" + path + "'";
-    // NOLINTNEXTLINE(cert-env33-c)
-    const std::unique_ptr<FILE, int (*)(FILE*)> output(popen(command.c_str(), "r"), pclose);
-    std::string text;
-    for (int letter = 0; output && (letter = std::fgetc(output.get())) != EOF;)
-      text += static_cast<char>(letter);
-    unlink(path.c_str());
-    return text;
-  }
 };
 
 INSTANTIATE_TEST_SUITE_P(Each, Processors, ::testing::Values(avx512, neon),
@@ -273,6 +275,25 @@ TEST_P(Processors, PoolManySmallImages) {
   EXPECT_THAT(check(gradients_of(pool), {{71, 7, 9}}, float64, 0),
               has("vaddpd[^\n]*zmm", "fadd\tv[0-9]+\\.2d"));
 }
+
+#if defined(__x86_64__)
+TEST(Avx512, TilesKeepTheirSumsInRegisters) {
+  add_code_generators();
+  const device::Target target{.features = {.bf16_dot = true}, .vector_bytes = 64, .vector_registers = 32};
+  for (const auto& [processor, wide, product] : {std::tuple{"skylake-avx512", float32, "vfmadd"},
+                                                 {"znver4", float32, "vfmadd"},
+                                                 {"znver4", lower::cpu::bf16_pairs, "vdpbf16ps"}}) {
+    cpu::Compiler compiler({std::string("x86_64") + linux_system, processor, ""});
+    for (const auto define : {lower::cpu::multiply_rows, lower::cpu::multiply_few_columns}) {
+      const lower::cpu::Routine routine = define(wide, target);
+      const std::string code = disassemble(compiler.compile(shader::print_mlir_unit(*routine, "entry", {})));
+      EXPECT_THAT(code, ContainsRegex(product));
+      EXPECT_FALSE(::testing::Value(code, ContainsRegex("%zmm[0-9]+, [^\n]*\\(%rsp\\)")))
+          << routine->name << " spills on " << processor;
+    }
+  }
+}
+#endif
 
 // Both systems pass these arguments alike, so macOS's format can run on either.
 TEST(MachO, ReadsConstantsAndCallsImports) {

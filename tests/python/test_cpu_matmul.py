@@ -61,9 +61,20 @@ def test_operands_without_a_unit_stride_multiply_exactly(size):
     np.testing.assert_array_equal(np.asarray(frit.matmul(*(x[..., 0] for x in wide), dtype="f32")), expected)
 
 
+@pytest.mark.parametrize(("first", "depth", "stride"), [(1, 64, 66), (0, 63, 66), (0, 64, 67)])
+def test_bf16_rows_may_start_and_end_anywhere(first, depth, stride):
+    random = np.random.default_rng(4)
+    rows, other = np.full((500, stride), np.nan), random.integers(-50, 50, (depth, 40))
+    inside = np.s_[:, first : first + depth]
+    rows[inside] = random.integers(-50, 50, (500, depth))
+    a, b = (frit.asarray(array, dtype="bf16") for array in (rows, other))
+    frit.eval(a, b)
+    np.testing.assert_array_equal(np.asarray(frit.matmul(a[inside], b, dtype="f32")), rows[inside] @ other)
+
+
 # Some processors have an instruction for bf16 that takes subnormal factors and sums for 0.
 @pytest.mark.parametrize("orders", ORDERS)
-@pytest.mark.parametrize("size", ["transposed_product", "kept_copies"])
+@pytest.mark.parametrize("size", ["transposed_product", "kept_copies", "one_vector_of_columns"])
 @pytest.mark.parametrize("exponents", [(-133, 100), (100, -133), (-70, -70), (-64, -63), (-56, -56)])
 def test_bf16_keeps_subnormal_factors_and_sums(exponents, size, orders):
     (a, b), expected = operands(size, orders, "bf16", 50)

@@ -21,11 +21,20 @@
 namespace frit::cpu {
 namespace {
 
+// The options are those of this library's own copy of LLVM.
+void switch_off(llvm::StringRef name) {
+  if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup(name))
+    option->addOccurrence(0, name, "false");
+}
+
 bool start_llvm() {
-  // The machine combiner turns unrolled integer sums into trees, which no longer fit the registers. The
-  // options are those of this library's own copy of LLVM.
-  if (llvm::cl::Option* combiner = llvm::cl::getRegisteredOptions().lookup("x86-machine-combiner"))
-    combiner->addOccurrence(0, combiner->ArgStr, "false");
+  // The machine combiner turns unrolled integer sums into trees, which no longer fit the registers.
+  switch_off("x86-machine-combiner");
+#if defined(__x86_64__)
+  // The scheduler hoists an unrolled tile's loads until its sums spill, and these cores reorder by
+  // themselves.
+  switch_off("enable-misched");
+#endif
   return llvm::InitializeNativeTarget() || llvm::InitializeNativeTargetAsmPrinter();
 }
 

@@ -7,8 +7,6 @@
 
 #include "lower/cpu/matmul.hpp"
 
-#include "lower/cpu/few_columns.hpp"
-
 namespace frit::lower::cpu::matmul {
 namespace {
 
@@ -89,39 +87,38 @@ class Matmul : Template {
          block.depth, block.columns, scratch(at_.panels), at_.panel_stride, tile_.width()});
   }
 
-  void multiply(int left, const Strip& strip, const Block& block) {
+  // Where the strip's rows are as words, and their stride. It copies them if they need that.
+  std::pair<Value, Value> prepare(int left, const Strip& strip, const Block& block) {
     const Value source = line_at(left, first_row_ + strip.row, block.start);
-    const auto multiply_from = [&](Value rows, Value stride) {
-      const auto call = [&](const Routine& routine) {
-        builder_.call(routine, {rows, stride, strip.rows, words(block.depth), scratch(at_.panels),
-                                at_.panel_stride, panels(block), strip.sums, at_.sum_stride, block.start});
-      };
-      if (!variant_.pairs_bf16()) return call(multiply_rows(variant_.packed, target_));
+    const Value keeps = size(row_source) == static_cast<int>(kept);
+    const Value place = select(keeps, block.start / size(slab_depth) * size(task_rows) + strip.row, 0);
+    const Value copy = advance(scratch(at_.copies), place * at_.copy_stride);
+    const Value stays = size(row_source) == static_cast<int>(in_place);
+    builder_.branch(~stays & (block.is_first | ~keeps),
+                    [&] { copy_strip(left, source, strip.rows, block.depth, copy); });
+    if (!variant_.can_stay_in_place(left, lines_[left].dtype)) return {copy, at_.copy_stride};
+    return {select(stays, bitcast(source, word_), copy),
+            select(stays, lines_[left].stride / variant_.depth_per_word(), at_.copy_stride)};
+  }
+
+  void multiply(int left, const Strip& strip, const Block& block) {
+    const std::pair<Value, Value> rows = prepare(left, strip, block);
+    const auto call = [&](const Routine& routine, Value across) {
+      builder_.call(routine, {rows.first, rows.second, strip.rows, words(block.depth), scratch(at_.panels),
+                              at_.panel_stride, across, strip.sums, at_.sum_stride, block.start});
+    };
+    const DType factors = variant_.pairs_bf16() ? bf16_pairs : variant_.packed;
+    const auto many = [&] { call(multiply_rows(factors, target_), panels(block)); };
+    if (!factors.is_float()) return many();
+    const auto few_or_many = [&] {
       builder_.branch(
-          block.is_tiny | holds_tiny_bf16(rows, stride, strip.rows, words(block.depth), target_),
-          [&] { call(multiply_bf16_pairs(true, target_)); },
-          [&] { call(multiply_bf16_pairs(false, target_)); });
+          size(task_columns) < few_panels * tile_.width(),
+          [&] { call(multiply_few_columns(factors, target_), block.columns); }, many);
     };
-    const auto multiply_copy = [&] {
-      const Value keeps = size(row_source) == static_cast<int>(kept);
-      const Value place = select(keeps, block.start / size(slab_depth) * size(task_rows) + strip.row, 0);
-      const Value copy = advance(scratch(at_.copies), place * at_.copy_stride);
-      builder_.branch(block.is_first | ~keeps,
-                      [&] { copy_strip(left, source, strip.rows, block.depth, copy); });
-      multiply_from(copy, at_.copy_stride);
-    };
-    const auto multiply_in_place = [&] {
-      const auto usual = [&] { multiply_from(source, lines_[left].stride); };
-      if (!word_.is_float()) return usual();
-      const auto few = [&] {
-        builder_.call(multiply_few_columns(word_, target_),
-                      {source, lines_[left].stride, strip.rows, block.depth, scratch(at_.panels),
-                       at_.panel_stride, block.columns, strip.sums, at_.sum_stride, block.start});
-      };
-      builder_.branch(block.columns < few_columns(left, tile_), few, usual);
-    };
-    if (!variant_.can_stay_in_place(left, lines_[left].dtype)) return multiply_copy();
-    builder_.branch(size(row_source) == static_cast<int>(in_place), multiply_in_place, multiply_copy);
+    if (!variant_.pairs_bf16()) return few_or_many();
+    builder_.branch(
+        block.is_tiny | holds_tiny_bf16(rows.first, rows.second, strip.rows, words(block.depth), target_),
+        [&] { call(multiply_tiny_bf16(target_), panels(block)); }, few_or_many);
   }
 
   void copy_strip(int left, Value source, Value rows, Value depth, Value copy) {

@@ -33,7 +33,8 @@ struct Variant {
   bool pairs_bf16() const { return packed == pairs && wide == float32; }
   int depth_per_word() const { return packed == pairs ? 2 : 1; }
   bool can_stay_in_place(int operand, DType dtype) const {
-    return layouts[operand] == Contiguous::depth && kernel::memory_type(dtype) == packed && packed != pairs;
+    return layouts[operand] == Contiguous::depth &&
+           (packed == pairs ? pairs_bf16() : kernel::memory_type(dtype) == packed);
   }
   bool transposes(int operand) const { return layouts[operand] == Contiguous::columns; }
 };
@@ -41,11 +42,8 @@ struct Variant {
 /// What is transposed moves by whole cache lines, and so in strips of this many rows.
 inline constexpr int tall_strip = 48;
 
-/// A block with fewer columns than this goes to `multiply_few_columns`. `left` is 1 for the transposed
-/// product.
-inline std::int64_t few_columns(int left, Tile tile) {
-  return left == 1 ? 4 * tile.width() : tile.width() - tile.lanes + 1;
-}
+/// A task on floats with fewer panels than this goes to `multiply_few_columns`.
+inline constexpr std::int64_t few_panels = 4;
 
 /// An operand as lines along the depth: the rows of a, or the columns of b.
 template <class Size>

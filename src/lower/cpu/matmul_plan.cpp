@@ -73,7 +73,7 @@ class Planner {
     const std::int64_t cuts = ceil_divide(4 * workers, batches_);
     // Tasks that shared out a few columns would each read all the rows, and their shares would be uneven.
     const bool stays_whole =
-        left == 1 && columns < few_columns(left, tile_) && rows >= 2 * workers * tall_strip;
+        left == 1 && columns < few_panels * tile_.width() && rows >= 2 * workers * tall_strip;
     const std::int64_t most_across = stays_whole ? 1 : cuts + 1;
     Split best;
     for (std::int64_t down = fewest_down; down <= fewest_down + cuts; ++down) {
@@ -122,8 +122,11 @@ class Planner {
     RowSource source =
         blocks > 1 && height * depth_ * variant_.packed.size_in_bytes() <= most_kept_bytes ? kept : copied;
     // Colliding rows slow each pass over them by a tenth, so a copy pays once enough columns share it.
-    const bool copy_pays = rows_collide(lines_[left]) && (source == kept ? width : block) >= 64;
-    if (variant_.can_stay_in_place(left, lines_[left].dtype) && !copy_pays) source = in_place;
+    const bool copy_pays =
+        rows_collide(lines_[left]) && (source == kept ? width : block) >= few_panels * tile_.width();
+    const bool has_whole_words = (depth_ | lines_[left].stride) % variant_.depth_per_word() == 0;
+    if (variant_.can_stay_in_place(left, lines_[left].dtype) && has_whole_words && !copy_pays)
+      source = in_place;
     const double copy = variant_.layouts[left] == Contiguous::depth ? move_along
                         : variant_.transposes(left)                 ? move_across
                                                                     : move_singly;
@@ -131,10 +134,11 @@ class Planner {
     const double pack =
         std::array{move_along, move_across, move_singly}[static_cast<int>(variant_.layouts[1 - left])];
     const auto rows = static_cast<double>(std::min(height, round_up(lines_[left].count, 2)));
-    // `multiply_few_columns` leaves out empty vectors, but a lone one takes as long as one and a half.
+    // `multiply_few_columns` leaves out empty vectors, but a lone one takes as long as one and a half. Where
+    // the rows are copied, waiting for them uses up the gain.
     const std::int64_t filled = std::min(width, round_up(lines_[1 - left].count, tile_.lanes));
     const bool leaves_out =
-        source == in_place && variant_.packed.is_float() && filled < few_columns(left, tile_);
+        source == in_place && variant_.wide.is_float() && width < few_panels * tile_.width();
     const auto columns = static_cast<double>(
         leaves_out ? filled + (filled % tile_.width() == tile_.lanes ? tile_.lanes / 2 : 0) : width);
     const double each_depth = rows * columns / (2.0 * tile_.lanes * variant_.depth_per_word()) +

@@ -13,8 +13,11 @@ using Routine = std::shared_ptr<const kernel::Kernel>;
 /// As the wide type of `pack_panels` and `multiply_rows`: two consecutive depths share an i32, whose two
 /// products are one instruction. `multiply_rows` counts the depth in these words.
 inline constexpr DType pairs = int16;
+/// As the wide type of the multiplying routines: `pairs` that hold the bits of bf16, with sums of f32. It
+/// needs `Features::bf16_dot`, and takes subnormals for 0.
+inline constexpr DType bf16_pairs = bfloat16;
 /// What panels are made of.
-inline DType word_type(DType wide) { return wide == pairs ? int32 : wide; }
+inline DType word_type(DType wide) { return wide == pairs || wide == bf16_pairs ? int32 : wide; }
 
 /// `length` in equal pieces of about `most` or less, each a multiple of `unit`.
 inline std::int64_t even_piece(std::int64_t length, std::int64_t most, std::int64_t unit = 1) {
@@ -41,10 +44,12 @@ Contiguous contiguous_axis(std::int64_t depth_stride, std::int64_t column_stride
 Routine multiply_panels(DType wide, const Target& target);
 /// The same without the depth stride, which is 1. Its addresses then fit the registers.
 Routine multiply_rows(DType wide, const Target& target);
-/// The same for pairs that hold the bits of bf16, with sums of f32. It needs `Features::bf16_dot`, which
-/// takes subnormals for 0. With `tiny` it keeps them, at less than half the speed, and otherwise has the same
-/// bits.
-Routine multiply_bf16_pairs(bool tiny, const Target& target);
+/// `multiply_rows` for floats, where b has so few panels that fetching a takes much of the time. It takes a
+/// count of columns for that of panels, leaves out the vectors that are empty, and writes whole strips of
+/// rows.
+Routine multiply_few_columns(DType wide, const Target& target);
+/// `multiply_rows` for `bf16_pairs` that keeps subnormals, at under half the speed.
+Routine multiply_tiny_bf16(const Target& target);
 /// Whether a product with any of these pairs could meet a subnormal. `stride` and `length` count words.
 Value holds_tiny_bf16(Value words, Value stride, Value lines, Value length, const Target& target);
 
