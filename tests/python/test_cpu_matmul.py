@@ -84,6 +84,16 @@ def test_bf16_keeps_subnormal_factors_and_sums(exponents, size, orders):
     np.testing.assert_array_equal(np.asarray(actual), expected * 2.0 ** sum(exponents))
 
 
+@pytest.mark.parametrize("exponent", [-56, -57, -63])
+def test_bf16_products_that_cancel_leave_their_last_bit(exponent):
+    a, b = np.zeros((40, 8)), np.zeros((8, 40))
+    a[:, 0] = b[0] = 1 + 2**-7
+    a[:, 1], b[1] = -(1 + 2**-6), 1
+    a, b = (frit.asarray(array * 2.0**exponent, dtype="bf16") for array in (a, b))
+    frit.eval(a, b)
+    np.testing.assert_array_equal(np.asarray(frit.matmul(a, b, dtype="f32")), 2.0 ** (2 * exponent - 14))
+
+
 @pytest.mark.parametrize("place", [0, 517, 1100])
 def test_a_tiny_bf16_counts_and_changes_no_bit_of_the_rows_beside_it(place):
     random = np.random.default_rng(3)
